@@ -1,0 +1,1 @@
+"""The service. Internal: nothing here is a stable interface."""
