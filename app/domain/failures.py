@@ -1,0 +1,185 @@
+"""LLVM's ways of failing, read from a step's output into signatures that survive irrelevant change."""
+
+import re
+import signal
+from dataclasses import dataclass
+from functools import lru_cache
+
+from app.domain.evidence import Step
+from app.domain.patterns import per_line
+
+_ASSERTION = r"(?:([\w.+-]+):\d+: .*)?Assertion [`'](.*)['`] failed"
+_UNREACHABLE = r"UNREACHABLE executed(?: at (?:\S*/)?([^/:\s]+):\d+)?"
+_FATAL = r"(?:LLVM ERROR|error in backend): (.*)"
+_CRASH = r"^Stack dump:|PLEASE submit a bug report|command failed due to signal"
+_PASS = r"""Running pass ['"]([^'"<]+)"""
+_FRAME = r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)"
+_DIAGNOSTICS = (
+    ("ptxas", r"^ptxas.*?(?:error|fatal) *: (.*)"),
+    ("nvlink", r"^nvlink.*?(?:error|fatal) *: (.*)"),
+    ("linker", r"((?:undefined reference to|multiple definition of|undefined symbol:|duplicate symbol:) [^;]*)"),
+    ("verifier", r"\*\*\* (Bad machine code: .*) \*\*\*"),
+    ("diagnostic", r"(?i)(?:^|[\s:])error *: +(.*)"),
+)
+# The revision is too old, or too new, for the input. The last two are only warnings, and exit 0.
+_REJECTED = "|".join(
+    (
+        r"\.(?:ll|mir):\d+:\d+: error: .*",
+        r"^(?:opt|llc|lli|llvm-as)\b.*<stdin>:\d+:\d+: error: .*",
+        r"(?i:unknown (?:command line )?(?:argument|option|flag)|un(?:supported|recognized) (?:command.line )?option).*",
+        r"for the \S+ option: .*",
+        r"unknown (?:\w+ )?pass(?: name)? '.*",
+        r"syntax for the new pass manager is not supported",
+        r"invalid value '.*' in '-.*",
+        r"(?:unknown target (?:CPU|triple)|unsupported \w+ gpu architecture|invalid target ID).*",
+        r"(?:unable to get target for|No available targets are compatible).*",
+        r"(?:Unknown attribute kind|Invalid record|ptr type is only supported|input module is broken).*",
+        r"custom op '.*' is unknown",
+        r"is not a recognized processor for this target",
+        r"argument unused during compilation: '--offload-arch.*",
+    )
+)
+_MISSING = r"\S+: (?:command not found|No such file or directory|Permission denied)|error while loading shared .*"
+_FAILING_WORDS = r"(?i)^.*\b(?:fail|mismatch|wrong|incorrect|expected|error).*"
+
+# Lines that a signature is read from, which must survive when long output is cut.
+TELLING_LINES = (_ASSERTION, _UNREACHABLE, _FATAL, _CRASH, _PASS, _FRAME, _REJECTED, *dict(_DIAGNOSTICS).values())
+
+_CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
+_PLUMBING_FRAMES = re.compile(
+    r"llvm::sys::|SignalHandler|CrashRecovery|PrintStackTrace|^(__|_start|raise|abort|gsignal|pthread_kill|std::|main$)"
+    r"|llvm::(report_fatal_error|llvm_unreachable|isa|cast|dyn_cast|Cast|simplify_type)|Pass(Manager|Model|Adaptor)"
+)
+_TOP_FRAMES = 4
+_VOLATILE = (
+    (re.compile(r"\x1b\[[0-9;]*m| # D:\d| \[-W[\w,=+-]+\]"), ""),
+    (re.compile(r"(?<![\w.])/[\w.+/-]+"), "<path>"),
+    (re.compile(r"-[0-9a-f]{6,8}\b"), ""),  # the random part of a temporary file's name
+    (re.compile(r"\b(0x[0-9a-fA-F]+|t\d+|[0-9a-f]{12,40}|\d+(\.\d+)*)\b"), "N"),
+    (re.compile(r"\s+"), " "),
+)
+_LABELS = {
+    "assertion": "assertion `{}`",
+    "unreachable": "UNREACHABLE: {}",
+    "fatal": "LLVM ERROR: {}",
+    "verifier": "verifier error: {}",
+    "diagnostic": "error: {}",
+    "linker": "link error: {}",
+    "ptxas": "ptxas error: {}",
+    "nvlink": "nvlink error: {}",
+    "rejected": "input rejected: {}",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    text: str
+    step: str = "command"
+    file: str = ""
+    pass_name: str = ""
+    frames: tuple[str, ...] = ()
+
+    def matches(self, other: "Failure") -> bool:
+        """Details count only where both sides show them: builds differ in symbols, and versions in what they print."""
+        if (self.kind, self.step) != (other.kind, other.step) or _differ(self.pass_name, other.pass_name):
+            return False
+        if self.kind == "crash":
+            same_place = not self.frames or not other.frames or bool(set(self.frames) & set(other.frames))
+            return same_place and not _differ(self.text, other.text)
+        return generalize(self.text) == generalize(other.text)
+
+    @property
+    def needs_assertions(self) -> bool:
+        return self.kind in ("assertion", "unreachable") and self.step == "command"
+
+    def __str__(self) -> str:
+        if self.kind != "crash":
+            headline = _LABELS.get(self.kind, "{}").format(self.text)
+        else:
+            headline = " ".join(filter(None, ("crash", self.text and f"({self.text})")))
+            headline += f" in {' < '.join(self.frames[:2])}" if self.frames else ""
+        return headline + (f", in the pass '{self.pass_name}'" if self.pass_name else "")
+
+
+def generalize(text: str) -> str:
+    """Without paths, numbers, addresses and temporary names."""
+    for pattern, replacement in _VOLATILE:
+        text = pattern.sub(replacement, text)
+    return text.strip()
+
+
+@lru_cache(maxsize=256)
+def read_failure(step: Step) -> Failure | None:
+    """How the step failed. A crash counts even where a pipe hid its exit code."""
+    output = step.output
+    if step.timed_out:
+        return Failure("timeout", "time-out", step.name)
+    if step.limit:
+        return Failure("limit", f"stopped at the sandbox's limit on {step.limit}", step.name)
+    if abort := _abort(step):
+        kind, text, file = abort
+        passes = per_line(_PASS).findall(output)
+        return Failure(kind, text[:500], step.name, file, passes[-1].strip() if passes else "", _frames(output))
+    if step.exit_code == 0:
+        return None
+    if step.exit_code in (126, 127) and (missing := per_line(_MISSING).search(output)):
+        return Failure("missing", missing[0][:500], step.name)
+    for kind, pattern in _DIAGNOSTICS:
+        if found := per_line(pattern).search(output):
+            if rejected := rejection(_line_at(output, found.end())):
+                return Failure("rejected", rejected, step.name)
+            return Failure(kind, found[1].strip()[:500], step.name)
+    if rejected := rejection(output):
+        return Failure("rejected", rejected, step.name)
+    telling = per_line(_FAILING_WORDS).search(output)
+    # The code is part of the kind, because numbers in the text are ignored.
+    text = f"exit code {step.exit_code}" + (f": {telling[0].strip()[:500]}" if telling else "")
+    return Failure(f"exit {step.exit_code}", text, step.name)
+
+
+@lru_cache(maxsize=256)
+def rejection(output: str) -> str | None:
+    found = per_line(_REJECTED).search(output)
+    return re.sub(r"^.*: error: ", "", found[0])[:500] if found else None
+
+
+def _abort(step: Step) -> tuple[str, str, str] | None:
+    output = step.output
+    if found := per_line(_ASSERTION).search(output):
+        return "assertion", found[2], found[1] or ""
+    if found := per_line(_UNREACHABLE).search(output):
+        message = output[: found.start()].rstrip().rpartition("\n")[2].strip()
+        return "unreachable", message or f"at {found[1]}", found[1] or ""
+    if found := per_line(_FATAL).search(output):
+        if machine_code := per_line(dict(_DIAGNOSTICS)["verifier"]).search(output):
+            return "verifier", machine_code[1], ""
+        if found[1].startswith("Broken "):  # the verifier's own words come first, above the IR that it quotes
+            complaint = per_line(r"^[A-Z][a-z]*[^:]*$").search(output[: found.start()])
+            return "verifier", complaint[0] if complaint else found[1], ""
+        return "fatal", found[1].strip(), ""
+    number = step.exit_code - 128
+    if number in _CRASH_SIGNALS:
+        return "crash", signal.Signals(number).name, ""
+    return ("crash", "", "") if per_line(_CRASH).search(output) else None
+
+
+def _frames(output: str) -> tuple[str, ...]:
+    names = (_function_name(frame[:2000]) for frame in per_line(_FRAME).findall(output)[:60])
+    return tuple(dict.fromkeys(name for name in names if name and not _PLUMBING_FRAMES.search(name)))[:_TOP_FRAMES]
+
+
+def _function_name(frame: str) -> str:
+    name, removed = frame.replace("(anonymous namespace)::", ""), 1
+    while removed:
+        name, removed = re.subn(r"<[^<>]*>", "", name)
+    words = [word for word in re.split(r"\(| \+ ", name)[0].split() if not re.search(r"/|:\d", word)]
+    return words[-1] if words else ""
+
+
+def _line_at(output: str, offset: int) -> str:
+    return output[output.rfind("\n", 0, offset) + 1 : offset]
+
+
+def _differ(one: str, another: str) -> bool:
+    return bool(one and another and one != another)

@@ -1,0 +1,100 @@
+"""The planner: a pure function from all that is known about a job to what should happen next."""
+
+import math
+from typing import NamedTuple
+
+from app.domain.conclusions import conclude, contradicted, stopped_early
+from app.domain.footing import Footing, find_footing
+from app.domain.inquiry import Inquiry, release_verdicts
+from app.domain.result import CommitVerdict, Conclusion, Progress, ReleaseVerdict
+from app.domain.search import Found, Test
+from app.domain.snapshot import Action, Describe, Probe, Snapshot
+
+
+class Plan(NamedTuple):
+    action: Action
+    progress: Progress
+    releases: tuple[ReleaseVerdict, ...]
+
+
+def plan(snapshot: Snapshot, *, stopped: str | None = None) -> Plan:
+    """For a job that is `stopped` (cancelled or failed) the action is its narrowed range, or no probes if it has no range yet."""
+    footing = find_footing(snapshot)
+    inquiry, action = None, footing
+    if isinstance(footing, Footing):
+        assert snapshot.line is not None
+        inquiry = Inquiry(snapshot, snapshot.line, footing)
+        action = _search(inquiry)
+    assert not isinstance(action, Footing)
+
+    if stopped:
+        action = _stop(snapshot, inquiry, stopped.capitalize()) or []
+    elif isinstance(action, list) and (spent := next(filter(None, map(snapshot.exhausted, action)), None)):
+        why = f"The budget of {spent} ran out"
+        action = _stop(snapshot, inquiry, why) or Conclusion(
+            kind="inconclusive", summary=f"{why} before a failure showed."
+        )
+    if isinstance(action, Conclusion) and not stopped:
+        action = _with_details(snapshot, action)
+    if inquiry:
+        return Plan(action, _progress(inquiry), inquiry.releases)
+    return Plan(action, Progress(commits=snapshot.line and len(snapshot.line)), release_verdicts(snapshot, None))
+
+
+def _search(inquiry: Inquiry) -> Action:
+    move = inquiry.search.next_move()
+    if isinstance(move, Test):
+        return [Probe(inquiry.line.commits[move.position], move.runs)]
+    return conclude(inquiry, move) if isinstance(move, Found) else contradicted(inquiry, move)
+
+
+def _stop(snapshot: Snapshot, inquiry: Inquiry | None, why: str) -> Conclusion | None:
+    if inquiry:
+        return stopped_early(inquiry, why)
+    if snapshot.line is None:
+        return None
+    commits = snapshot.line.commits
+    return Conclusion(
+        kind="range",
+        summary=f"{why} before the failure was confirmed, so the whole range is left.",
+        candidates=tuple(commits[::-1] if snapshot.spec.find == "fix" else commits)[1:],
+        advice="Resume the job to go on from here.",
+    )
+
+
+def _with_details(snapshot: Snapshot, conclusion: Conclusion) -> Conclusion | Describe:
+    edges = tuple(dict.fromkeys(conclusion.candidates[:1] + conclusion.candidates[-1:]))
+    if any(commit not in snapshot.described for commit in edges):
+        return Describe(edges)
+    return conclusion.model_copy(update={"commits": tuple(snapshot.described[commit] for commit in edges)})
+
+
+def _progress(inquiry: Inquiry) -> Progress:
+    snapshot, position = inquiry.snapshot, inquiry.line.position
+    verdicts = {
+        commit: CommitVerdict(commit=commit, position=position[commit], verdict="unbuildable")
+        for commit in snapshot.builds
+        if commit in position and snapshot.unbuildable(commit)
+    }
+    for commit, tally in inquiry.tallies.items():
+        verdicts[commit] = CommitVerdict(
+            commit=commit,
+            position=position[commit],
+            verdict=tally.verdict,
+            runs=tally.runs,
+            failures=tally.bad,
+            reason=tally.reason,
+        )
+    for commit, said in snapshot.ends.overrule.items():
+        verdict = "other" if said == "skip" else said
+        verdicts[commit] = CommitVerdict(commit=commit, position=position.get(commit), verdict=verdict, overruled=True)
+    good, bad = inquiry.search.belief.edges(inquiry.search.belief.best, inquiry.search.belief.best)
+    left = bad - max(good, 0)
+    return Progress(
+        failure=inquiry.footing.criterion.describe(),
+        commits=len(inquiry.line),
+        window=(max(good, 0), bad),
+        commits_left=left,
+        builds_left=math.ceil(math.log2(max(left, 1))),
+        verdicts=tuple(sorted(verdicts.values(), key=lambda verdict: verdict.position or 0)),
+    )

@@ -1,0 +1,37 @@
+"""Everything but the commit that decides what a build holds."""
+
+import hashlib
+from typing import Literal
+
+from app.domain.model import Value
+from app.domain.needs import Needs
+
+
+class Recipe(Value):
+    name: Literal["llvm", "cmake"]
+    needs: Needs
+    cmake_args: tuple[str, ...] = ()
+    host: str
+    """Identifies the compiler and tools that do the building."""
+
+    @property
+    def key(self) -> str:
+        return _digest(self.model_dump_json())
+
+    @property
+    def family(self) -> str:
+        """Shared by recipes that differ only in how much they build."""
+        return _digest(self.model_dump_json(exclude={"needs": {"tools", "backends"}}))
+
+    @property
+    def folder_key(self) -> str:
+        """Shared by recipes that can use one build folder."""
+        return _digest(self.model_dump_json(exclude={"needs": {"tools"}}) + repr(self.needs.projects))
+
+    def is_served_by(self, built: Needs) -> bool:
+        """Whether a build of the same family holds all that this recipe would build."""
+        return {*self.needs.tools} <= {*built.tools} and {*self.needs.backends} <= {*built.backends}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
