@@ -1,0 +1,219 @@
+"""The tables. A change here needs a migration."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal
+
+from pydantic import TypeAdapter
+from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, MetaData, String, TypeDecorator, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from app.domain.evidence import Run
+from app.domain.history import CommitInfo, Ends
+from app.domain.needs import Needs
+from app.domain.recipe import Recipe
+from app.domain.result import Conclusion, Kind, Problem, Progress, ReleaseVerdict, State
+from app.domain.spec import JobSpec
+
+WorkKind = Literal["resolve", "list", "build", "run", "describe"]
+WorkState = Literal["pending", "running", "done", "failed", "dropped"]
+OPEN_WORK = ("pending", "running")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Moment(TypeDecorator[datetime]):
+    """SQLite forgets time zones."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Stored(TypeDecorator[Any]):
+    """One of the domain's values, as JSON."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+        self._adapter: TypeAdapter[Any] = TypeAdapter(shape)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.dump_python(value, mode="json")
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_python(value)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {datetime: Moment, Literal: String}
+
+
+def _belongs_to(table: str, **options: Any) -> Any:
+    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=lambda: secrets.token_hex(6))
+    title: Mapped[str]
+    project: Mapped[str]
+    state: Mapped[State] = mapped_column(default="queued", index=True)
+    version: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    # As submitted.
+    spec: Mapped[JobSpec] = mapped_column(Stored(JobSpec))
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    continues: Mapped[str | None]
+    local_repo: Mapped[str | None]
+    owner: Mapped[str | None]  # the node of the `culprit run` that alone may work on it
+    notify: Mapped[list[str]] = mapped_column(JSON, default=list)
+
+    # Written once, by workers.
+    ends: Mapped[Ends | None] = mapped_column(Stored(Ends))
+    recipe: Mapped[Recipe | None] = mapped_column(Stored(Recipe))
+    commits: Mapped[bytes | None] = mapped_column(deferred=True)
+    described: Mapped[tuple[CommitInfo, ...]] = mapped_column(Stored(tuple[CommitInfo, ...]), default=())
+
+    # Derived from the evidence at each transition.
+    progress: Mapped[Progress] = mapped_column(Stored(Progress), default=Progress())
+    releases: Mapped[tuple[ReleaseVerdict, ...]] = mapped_column(Stored(tuple[ReleaseVerdict, ...]), default=())
+    conclusion: Mapped[Conclusion | None] = mapped_column(Stored(Conclusion))
+    error: Mapped[Problem | None] = mapped_column(Stored(Problem))
+    kind: Mapped[Kind | None]
+    commit: Mapped[str | None] = mapped_column(index=True)
+    headline: Mapped[str | None]
+
+
+class JobFile(Base):
+    __tablename__ = "job_files"
+
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+class Work(Base):
+    """One thing for a worker to do."""
+
+    __tablename__ = "work"
+    __table_args__ = (
+        # Two jobs never make the same build at once.
+        Index(
+            "uq_work_running_build",
+            "build_key",
+            unique=True,
+            sqlite_where=text("state = 'running'"),
+            postgresql_where=text("state = 'running'"),
+        ),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = _belongs_to("jobs", index=True)
+    kind: Mapped[WorkKind]
+    subject: Mapped[str] = mapped_column(default="")
+    runs: Mapped[int] = mapped_column(default=0)
+    build_key: Mapped[str | None]
+    store: Mapped[str | None]  # where the build to run lies
+    artifact: Mapped[str | None]
+
+    state: Mapped[WorkState] = mapped_column(default="pending", index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    not_before: Mapped[datetime] = mapped_column(default=now)
+    node: Mapped[str | None]
+    lease_token: Mapped[str | None]
+    lease_expires: Mapped[datetime | None]
+
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+    note: Mapped[str | None]
+    cpu_seconds: Mapped[float | None]
+    cache_hits: Mapped[int | None]
+    cache_misses: Mapped[int | None]
+
+
+class LogChunk(Base):
+    __tablename__ = "log_chunks"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    work_id: Mapped[int] = _belongs_to("work", index=True)
+    text: Mapped[str]
+
+
+class Build(Base):
+    """Shared by all jobs, failures included."""
+
+    __tablename__ = "builds"
+    __table_args__ = (Index(None, "family", "subject"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    family: Mapped[str]
+    subject: Mapped[str]
+    needs: Mapped[Needs] = mapped_column(Stored(Needs))
+    digest: Mapped[str | None]  # absent if the build failed; names the artifact in the store
+    store: Mapped[str | None]  # absent once the artifact is gone
+    output: Mapped[str] = mapped_column(default="")
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class RunRecord(Base):
+    __tablename__ = "runs"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = _belongs_to("jobs", index=True)
+    work_id: Mapped[int | None] = _belongs_to("work", index=True)  # absent if inherited
+    subject: Mapped[str]
+    facts: Mapped[Run] = mapped_column(Stored(Run))
+
+
+class Node(Base):
+    """A worker process."""
+
+    __tablename__ = "nodes"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    store: Mapped[str]
+    private: Mapped[bool]  # works only on the jobs that it owns
+    seen_at: Mapped[datetime]
+
+
+class Outbox(Base):
+    __tablename__ = "outbox"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = _belongs_to("jobs", index=True)
+    channel: Mapped[str]
+    state: Mapped[Literal["pending", "sent", "failed"]] = mapped_column(default="pending", index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    not_before: Mapped[datetime] = mapped_column(default=now)
+    error: Mapped[str | None]

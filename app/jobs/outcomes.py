@@ -1,0 +1,80 @@
+"""What a worker is given, and what it can report."""
+
+from dataclasses import dataclass
+
+from app.db.models import WorkKind
+from app.domain.evidence import Run
+from app.domain.history import CommitInfo, Ends, Line
+from app.domain.recipe import Recipe
+from app.domain.result import Problem
+from app.domain.spec import JobSpec
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    work_id: int
+    token: str
+
+
+@dataclass(frozen=True)
+class Assignment:
+    lease: Lease
+    kind: WorkKind
+    subject: str
+    runs: int
+    artifact: str | None
+    spec: JobSpec
+    local_repo: str | None
+    ends: Ends | None
+    recipe: Recipe | None
+
+
+@dataclass(frozen=True)
+class Resolved:
+    ends: Ends
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Listed:
+    line: Line
+
+
+@dataclass(frozen=True)
+class BuildEnded:
+    digest: str | None
+    """None if the commit does not build."""
+    store: str
+    output: str
+    cpu_seconds: float
+    cache_hits: int
+    cache_misses: int
+
+
+@dataclass(frozen=True)
+class Ran:
+    runs: list[Run]
+
+
+@dataclass(frozen=True)
+class Described:
+    commits: tuple[CommitInfo, ...]
+
+
+@dataclass(frozen=True)
+class BuildLost:
+    """The stored build is gone or damaged."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class HandedBack:
+    """The worker is stopping. This costs no attempt."""
+
+
+Outcome = Resolved | Listed | BuildEnded | Ran | Described | BuildLost | Failed | HandedBack

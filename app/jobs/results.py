@@ -1,0 +1,121 @@
+"""Reading jobs for display."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session
+
+from app.db.models import Job, JobFile, LogChunk, Outbox, Work, now
+from app.domain.evidence import subject_label
+from app.domain.model import Value
+from app.domain.result import Delivery, JobResult, JobSummary, State, WorkStep
+from app.jobs.service import Service
+from app.jobs.snapshots import cost_of
+from app.jobs.submission import UnknownJobError, find_job
+
+
+class JobPage(Value):
+    jobs: list[JobSummary]
+    next: str | None = None
+    """Give this as `after` for the next page."""
+
+
+class LogPiece(NamedTuple):
+    id: int
+    step: int
+    text: str
+
+
+def job_result(service: Service, job_id: str) -> JobResult:
+    with service.db.read() as session:
+        job = find_job(session, job_id)
+        work = session.scalars(select(Work).where(Work.job_id == job.id).order_by(Work.id)).all()
+        outbox = session.scalars(select(Outbox).where(Outbox.job_id == job.id))
+        waiting = any(item.state == "pending" for item in work) and not any(item.state == "running" for item in work)
+        return JobResult(
+            id=job.id,
+            title=job.title,
+            state=job.state,
+            version=job.version,
+            url=service.settings.url and f"{service.settings.url.rstrip('/')}/jobs/{job.id}",
+            created_at=job.created_at,
+            finished_at=job.finished_at,
+            continues=job.continues,
+            spec=job.spec,
+            files=tuple(session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))),
+            conclusion=job.conclusion,
+            error=job.error,
+            waiting_for=_waiting_for(service, session, job) if waiting else None,
+            progress=job.progress,
+            releases=job.releases,
+            steps=tuple(_step(item) for item in work if item.started_at or item.state == "pending"),
+            cost=cost_of(session, job, work),
+            deliveries=tuple(Delivery(channel=row.channel, state=row.state, error=row.error) for row in outbox),
+        )
+
+
+def job_version(service: Service, job_id: str) -> int:
+    """Far cheaper than the result, for those who wait for a change."""
+    with service.db.read() as session:
+        version = session.scalar(select(Job.version).where(Job.id == job_id))
+    if version is None:
+        raise UnknownJobError(job_id)
+    return version
+
+
+def list_jobs(service: Service, *, state: State | None = None, after: str | None = None, limit: int = 50) -> JobPage:
+    """Newest first."""
+    query = select(*(getattr(Job, field) for field in JobSummary.model_fields))
+    with service.db.read() as session:
+        if state:
+            query = query.where(Job.state == state)
+        if after:
+            last = find_job(session, after)
+            query = query.where(tuple_(Job.created_at, Job.id) < (last.created_at, last.id))
+        rows = session.execute(query.order_by(Job.created_at.desc(), Job.id.desc()).limit(limit + 1)).all()
+    jobs = [JobSummary.model_validate(row, from_attributes=True) for row in rows[:limit]]
+    return JobPage(jobs=jobs, next=jobs[-1].id if len(rows) > limit else None)
+
+
+def read_logs(service: Service, job_id: str, *, step: int | None = None, after: int = 0) -> list[LogPiece]:
+    query = (
+        select(LogChunk.id, LogChunk.work_id, LogChunk.text)
+        .join(Work)
+        .where(Work.job_id == job_id, LogChunk.id > after)
+    )
+    with service.db.read() as session:
+        find_job(session, job_id)
+        rows = session.execute((query if step is None else query.where(Work.id == step)).order_by(LogChunk.id))
+        return [LogPiece(*row) for row in rows]
+
+
+def _waiting_for(service: Service, session: Session, job: Job) -> str | None:
+    nodes = [node for node in service.live_nodes(session) if job.owner == (node.id if node.private else None)]
+    return None if nodes else "a worker: none is running"
+
+
+def _step(work: Work) -> WorkStep:
+    label = subject_label(work.subject)
+    titles = {
+        "resolve": "Resolve the revisions",
+        "list": "List the commits",
+        "describe": "Describe the result",
+        "build": f"Build {label}",
+        "run": f"Run {label}" + (f" {work.runs} times" if work.runs > 1 else ""),
+    }
+    end: datetime = work.finished_at or now()
+    return WorkStep(
+        id=work.id,
+        kind=work.kind,
+        subject=work.subject,
+        title=titles[work.kind],
+        state=work.state,
+        node=work.node,
+        started_at=work.started_at,
+        seconds=round((end - work.started_at).total_seconds(), 2) if work.started_at else None,
+        cpu_seconds=work.cpu_seconds,
+        cache_hits=work.cache_hits,
+        cache_misses=work.cache_misses,
+        note=work.note,
+    )

@@ -1,0 +1,58 @@
+"""Reading all that is known about a job into the planner's input."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.db.models import OPEN_WORK, Build, Job, RunRecord, Work, now
+from app.domain.evidence import Built, Run, subject_kind
+from app.domain.history import Line
+from app.domain.result import Cost
+from app.domain.snapshot import Snapshot
+
+
+def suitable_builds(session: Session, job: Job, stores: set[str], subject: str | None = None) -> dict[str, Build]:
+    """The most useful build of each subject: one that can be reached, else a failure, else one that is gone."""
+    assert job.recipe
+    query = select(Build).where(Build.family == job.recipe.family)
+    builds = [
+        build
+        for build in session.scalars(query.where(Build.subject == subject) if subject else query)
+        # A failure to build more says nothing about building less.
+        if (job.recipe.is_served_by(build.needs) if build.digest else build.needs == job.recipe.needs)
+    ]
+    builds.sort(key=lambda build: (build.store in stores, build.digest is None, build.id))
+    return {build.subject: build for build in builds}
+
+
+def cost_of(session: Session, job: Job, work: Sequence[Work]) -> Cost:
+    builds = [item for item in work if item.cpu_seconds is not None]
+    own_runs = select(func.count()).where(RunRecord.job_id == job.id, RunRecord.work_id.is_not(None))
+    return Cost(
+        builds=sum(subject_kind(item.subject) == "commit" for item in builds),
+        runs=session.scalar(own_runs) or 0,
+        build_cpu_seconds=round(sum(item.cpu_seconds or 0 for item in builds), 2),
+    )
+
+
+def snapshot_of(
+    session: Session, job: Job, work: Sequence[Work], builds: dict[str, Build], stores: set[str]
+) -> Snapshot:
+    assert job.ends
+    runs: dict[str, list[Run]] = defaultdict(list)
+    for record in session.scalars(select(RunRecord).where(RunRecord.job_id == job.id).order_by(RunRecord.id)):
+        runs[record.subject].append(record.facts)
+    return Snapshot(
+        spec=job.spec,
+        ends=job.ends,
+        line=Line.unpack(job.commits) if job.commits else None,
+        runs=dict(runs),
+        builds={subject: Built(b.digest, b.store in stores, b.output) for subject, b in builds.items()},
+        in_flight={item.subject for item in work if item.state in OPEN_WORK},
+        given_up={item.subject: item.note or "" for item in work if item.state == "failed"},
+        described={info.commit: info for info in job.described},
+        spent=cost_of(session, job, work),
+        hours=(now() - (job.started_at or now())).total_seconds() / 3600,
+    )

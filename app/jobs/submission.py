@@ -1,0 +1,122 @@
+"""Starting, continuing and cancelling jobs."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.db.models import Job, JobFile, RunRecord, Work
+from app.domain.history import End
+from app.domain.model import AnyCase, Typed
+from app.domain.spec import Blankable, Budget, Overrule, RevisionText, Submission
+from app.errors import InputError
+from app.jobs.service import Service
+from app.jobs.transition import advance
+
+
+class UnknownJobError(InputError):
+    def __init__(self, job_id: str) -> None:
+        super().__init__(f"There is no job {job_id!r}; check the id.")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asks, and on what terms. None of this comes from a job's own text."""
+
+    token_id: int | None = None
+    idempotency_key: str | None = None
+    local_repo: str | None = None
+    owner: str | None = None
+
+
+class Changes(Typed):
+    """What may differ in a job that goes on from another's evidence. The reproducer and its rules may not."""
+
+    good: Annotated[RevisionText | None, Blankable] = None
+    bad: Annotated[RevisionText | None, Blankable] = None
+    find: Annotated[Literal["regression", "fix"] | None, AnyCase] = None
+    overrule: dict[RevisionText, Overrule] = {}
+    budget: Budget | None = None
+
+
+def submit(service: Service, submission: Submission, origin: Origin, continues: str | None = None) -> str:
+    """Store a job with its first work, and return its id."""
+    spec = submission.spec
+    service.config.project(spec.project)
+    key = origin.idempotency_key and f"{origin.token_id}:{origin.idempotency_key}"
+    job = Job(
+        title=spec.title or spec.command.splitlines()[0][:100],
+        project=spec.project,
+        spec=spec,
+        continues=continues,
+        notify=["slack"] if service.settings.slack_webhook_url else [],
+        **(asdict(origin) | {"idempotency_key": key}),
+    )
+    try:
+        with service.db.write() as session:
+            session.add(job)
+            session.flush()
+            session.add(Work(job_id=job.id, kind="resolve"))
+            session.add_all(JobFile(job_id=job.id, name=name, content=data) for name, data in submission.files.items())
+            if continues:
+                _inherit(session, continues, job)
+    except IntegrityError:
+        with service.db.read() as session:
+            earlier = session.scalar(select(Job).where(Job.idempotency_key == key)) if key else None
+            if earlier is None:
+                raise
+            if earlier.spec != spec or files_of(session, earlier.id) != submission.files:
+                raise InputError("This Idempotency-Key was used for a different job; choose a new key.") from None
+            return earlier.id
+    service.wake_workers()
+    return job.id
+
+
+def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> str:
+    """Start a job that inherits another's evidence."""
+    with service.db.read() as session:
+        earlier = find_job(session, job_id)
+        fields = earlier.spec.model_dump() | {"files": files_of(session, job_id)}
+    if earlier.local_repo and not origin.owner:
+        raise InputError(f"Job {job_id} ran on a local repository; go on with `culprit resume {job_id}` there.")
+    if earlier.ends:  # branches and dates may mean other commits by now
+        fields |= {
+            "good": _pinned(earlier.ends.good),
+            "bad": _pinned(earlier.ends.bad),
+            "overrule": earlier.ends.overrule,
+        }
+    if changes.find not in (None, earlier.spec.find):  # the old good end lies on the wrong side
+        fields |= {"good": earlier.conclusion and earlier.conclusion.fixed_in, "overrule": {}}
+    fields |= changes.model_dump(exclude_none=True) | {"overrule": fields["overrule"] | changes.overrule}
+    origin = Origin(**asdict(origin) | {"local_repo": earlier.local_repo})
+    return submit(service, Submission.read(fields, "The job"), origin, continues=job_id)
+
+
+def cancel(service: Service, job_id: str) -> None:
+    def record(_session: Session, job: Job) -> None:
+        job.state = "cancelled"
+
+    with service.db.read() as session:
+        find_job(session, job_id)
+    advance(service, job_id, record)
+
+
+def find_job(session: Session, job_id: str) -> Job:
+    if not job_id.isprintable() or (job := session.get(Job, job_id)) is None:
+        raise UnknownJobError(job_id)
+    return job
+
+
+def files_of(session: Session, job_id: str) -> dict[str, bytes]:
+    return {file.name: file.content for file in session.scalars(select(JobFile).where(JobFile.job_id == job_id))}
+
+
+def _pinned(end: End | None) -> str | None:
+    return end and (end.release or end.commit)
+
+
+def _inherit(session: Session, earlier_id: str, job: Job) -> None:
+    records = session.scalars(select(RunRecord).where(RunRecord.job_id == earlier_id).order_by(RunRecord.id)).all()
+    session.add_all(RunRecord(job_id=job.id, subject=record.subject, facts=record.facts) for record in records)

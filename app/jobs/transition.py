@@ -1,0 +1,99 @@
+"""The one function that moves a job."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.db.models import OPEN_WORK, Build, Job, JobFile, Outbox, Work, now
+from app.domain.evidence import subject_kind
+from app.domain.planner import plan
+from app.domain.repeat import repeat_command
+from app.domain.result import OPEN_STATES, Conclusion
+from app.domain.snapshot import Describe, ListCommits, Probe
+from app.jobs.service import Service
+from app.jobs.snapshots import snapshot_of, suitable_builds
+
+Event = Callable[[Session, Job], object]
+logger = logging.getLogger(__name__)
+
+
+def advance(service: Service, job_id: str, event: Event | None = None) -> None:
+    """In one transaction: lock the job, record the event, plan, and add the new work or the conclusion.
+
+    An event ends the job by setting its state to cancelled or failed.
+    """
+    with service.db.write() as session:
+        job = session.get_one(Job, job_id, with_for_update={"key_share": True})
+        if job.state not in OPEN_STATES:
+            return
+        if event:
+            event(session, job)
+        work = session.scalars(select(Work).where(Work.job_id == job.id)).all()
+        wanted = _plan(service, session, job, work)
+        _reconcile(session, work, wanted if job.state in OPEN_STATES else [])
+        if job.state not in OPEN_STATES:
+            _close(session, job)
+        job.version += 1
+    service.wake_workers()
+
+
+def _plan(service: Service, session: Session, job: Job, work: Sequence[Work]) -> list[Work]:
+    """Update the job from the planner's answer, and return the work that should now be open."""
+    if job.ends is None:
+        return [Work(job_id=job.id, kind="resolve", subject="")]
+    stores = {node.store for node in service.live_nodes(session) if job.owner in (None, node.id)}
+    builds = suitable_builds(session, job, stores)
+    snapshot = snapshot_of(session, job, work, builds, stores)
+    action, job.progress, job.releases = plan(snapshot, stopped=None if job.state in OPEN_STATES else job.state)
+    match action:
+        case Conclusion():
+            job.conclusion = _with_repeat(session, job, action)
+            job.state = "finished" if job.state in OPEN_STATES else job.state
+            return []
+        case ListCommits(older, newer):
+            return [Work(job_id=job.id, kind="list", subject=f"{older or ''}..{newer}")]
+        case Describe(commits):
+            return [Work(job_id=job.id, kind="describe", subject=" ".join(commits))]
+        case _:
+            return [_work_for(job, probe, builds.get(probe.subject), stores) for probe in action]
+
+
+def _work_for(job: Job, probe: Probe, build: Build | None, stores: set[str]) -> Work:
+    assert job.recipe
+    if subject_kind(probe.subject) == "release":
+        return Work(job_id=job.id, kind="run", subject=probe.subject, runs=probe.runs)
+    if build and build.store in stores:
+        return Work(
+            job_id=job.id, kind="run", subject=probe.subject, runs=probe.runs, store=build.store, artifact=build.digest
+        )
+    return Work(job_id=job.id, kind="build", subject=probe.subject, build_key=f"{job.recipe.key}:{probe.subject}")
+
+
+def _reconcile(session: Session, work: Sequence[Work], wanted: list[Work]) -> None:
+    missing = {(item.kind, item.subject, item.store): item for item in wanted}
+    for item in work:
+        if item.state in OPEN_WORK and missing.pop((item.kind, item.subject, item.store), None) is None:
+            item.state, item.lease_token, item.finished_at = "dropped", None, now()  # its heartbeat will notice
+    session.add_all(missing.values())
+
+
+def _with_repeat(session: Session, job: Job, conclusion: Conclusion) -> Conclusion:
+    if not (conclusion.good and conclusion.bad):
+        return conclusion
+    files = session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))
+    repeat = repeat_command(job.spec, files, conclusion.good, conclusion.bad, job.local_repo)
+    return conclusion.model_copy(update={"repeat": repeat})
+
+
+def _close(session: Session, job: Job) -> None:
+    job.finished_at = now()
+    if conclusion := job.conclusion:
+        job.kind, job.commit = conclusion.kind, conclusion.commit
+        job.headline = conclusion.commits[0].subject if conclusion.commit and conclusion.commits else conclusion.summary
+    if job.error:
+        job.headline = job.error.message
+    if job.state != "cancelled":
+        session.add_all(Outbox(job_id=job.id, channel=channel) for channel in job.notify)
+    logger.info("Job %s is %s: %s", job.id, job.state, job.kind, extra={"job": job.id})
