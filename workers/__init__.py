@@ -1,0 +1,1 @@
+"""What runs on a node. Internal: nothing here is a stable interface."""

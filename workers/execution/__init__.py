@@ -1,0 +1,1 @@
+"""The sandbox, and running a reproducer in it."""

@@ -1,0 +1,129 @@
+"""Runs a process tree under limits, and leaves nothing of it behind."""
+
+import codecs
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from app.settings import Limits
+from workers.watch import Watch
+
+_POLL_SECONDS = 0.1
+_DISK_POLL_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Bounds:
+    seconds: float
+    limits: Limits | None = None
+    folder: Path | None = None
+    """Whose size counts against the disk limit."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    seconds: float
+    cpu_seconds: float
+    exceeded: str | None
+    """time, memory, processes, disk or output."""
+
+
+def supervise(
+    argv: Sequence[str],
+    sink: Callable[[str], object],
+    watch: Watch,
+    bounds: Bounds,
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    pass_fds: Sequence[int] = (),
+) -> Exit:
+    """Both output streams go to `sink`. Raises StoppedError if the watch says so."""
+    started, received = time.monotonic(), 0
+    most_output = bounds.limits.output_mb << 20 if bounds.limits else float("inf")
+    process = subprocess.Popen(
+        argv,
+        env=env,
+        cwd=cwd,
+        pass_fds=pass_fds,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+
+    def read() -> None:
+        nonlocal received
+        assert process.stdout
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        while chunk := os.read(process.stdout.fileno(), 1 << 16):
+            if received <= most_output:
+                sink(decoder.decode(chunk))
+            received += len(chunk)
+
+    def reap() -> tuple[int, float, float]:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = code = os.waitstatus_to_exitcode(status)
+        return 128 - code if code < 0 else code, time.monotonic() - started, usage.ru_utime + usage.ru_stime
+
+    with process, ThreadPoolExecutor(2) as threads:
+        reading, reaping = threads.submit(read), threads.submit(reap)
+        exceeded, disk_checked = None, started
+        try:
+            while not exceeded and wait([reaping], _POLL_SECONDS).not_done:
+                watch.check()
+                if check_disk := time.monotonic() - disk_checked > _DISK_POLL_SECONDS:
+                    disk_checked = time.monotonic()
+                if time.monotonic() - started > bounds.seconds:
+                    exceeded = "time"
+                else:
+                    exceeded = "output" if received > most_output else _over_limit(process.pid, bounds, check_disk)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        reading.result()
+        return Exit(*reaping.result(), exceeded or ("output" if received > most_output else None))
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has killed for memory since it started."""
+    counters = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
+    return int(counters.get("oom_kill", 0))
+
+
+def _over_limit(pid: int, bounds: Bounds, check_disk: bool) -> str | None:
+    # Measured from outside: address-space limits break CUDA and the sanitizers, and root ignores RLIMIT_NPROC.
+    if bounds.limits is None:
+        return None
+    with contextlib.suppress(psutil.NoSuchProcess):
+        family = psutil.Process(pid).children(recursive=True)
+        if len(family) > bounds.limits.processes:
+            return "processes"
+        if sum(map(_memory, family)) > bounds.limits.memory_mb << 20:
+            return "memory"
+    if check_disk and bounds.folder and disk_use(bounds.folder) > bounds.limits.disk_mb << 20:
+        return "disk"
+    return None
+
+
+def _memory(process: psutil.Process) -> int:
+    try:
+        memory = process.memory_info()
+    except psutil.NoSuchProcess:
+        return 0
+    return int(memory.rss - memory.shared)
+
+
+def disk_use(folder: Path) -> int:
+    # du goes on past files that vanish while it counts.
+    counted = subprocess.run(["du", "-s", "-B1", folder], capture_output=True, check=False)
+    return int(counted.stdout.split()[0]) if counted.stdout else 0

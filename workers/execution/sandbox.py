@@ -1,0 +1,79 @@
+"""bubblewrap: no network, a clean environment, and only the folders that are named."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from app.errors import MachineError
+from workers.execution.process import Bounds, Exit, supervise
+from workers.watch import Watch
+
+ROOT = "/culprit"
+SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+_ISOLATION = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --as-pid-1"
+# The first process is a shell: it reaps its children, so their CPU time is counted, and a signal becomes 128+n.
+# Its own remarks about them are silenced.
+_FIRST_PROCESS = 'ulimit -c 0; exec 3>&2 2>/dev/null; "$@" 2>&3 3>&-; exit $?'
+# The setting that forbids user namespaces -> its value when it does, and the value that allows them.
+_BLOCKERS = {
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "15000"),
+}
+
+
+class Sandbox:
+    """Without `bwrap` nothing is isolated, and each folder keeps its own path."""
+
+    def __init__(self, bwrap: Path | None, scratch: Path) -> None:
+        self._bwrap = bwrap
+        self._mounts: list[str] = []
+        self.env = {"PATH": ":".join(SYSTEM_PATH), "LC_ALL": "C.UTF-8"}
+        self.env["HOME"] = self.env["TMPDIR"] = self.mount(scratch, "/tmp", writable=True)
+
+    def mount(self, folder: Path, at: str | None = None, *, writable: bool = False) -> str:
+        """Make a folder visible, and return its path inside. A relative `at` lies under one fixed root."""
+        inside = str(Path(ROOT, at or folder))
+        self._mounts += ["--bind" if writable else "--ro-bind", str(folder), inside]
+        return inside if self._bwrap else str(folder)
+
+    def add_device(self, device: Path) -> None:
+        self._mounts += ["--dev-bind", str(device), str(device)]
+
+    def run(self, argv: Sequence[str], cwd: str, sink: Callable[[str], object], watch: Watch, bounds: Bounds) -> Exit:
+        command = ["/bin/bash", "-c", _FIRST_PROCESS, "bash", *argv]
+        if self._bwrap is None:
+            return supervise(command, sink, watch, bounds, env=self.env, cwd=Path(cwd))
+        status_out, status_in = os.pipe()
+        wrapper = [str(self._bwrap), *_ISOLATION.split(), "--hostname", "culprit", "--json-status-fd", str(status_in)]
+        for folder in map(Path, _SYSTEM_FOLDERS):
+            wrapper += ["--symlink", str(folder.readlink())] if folder.is_symlink() else ["--ro-bind-try", str(folder)]
+            wrapper.append(str(folder))
+        wrapper += ["--proc", "/proc", "--dev", "/dev", "--size", str(1 << 30), "--tmpfs", "/dev/shm", *self._mounts]
+        wrapper += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", cwd, "--clearenv"]
+        wrapper += [word for name, value in self.env.items() for word in ("--setenv", name, value)]
+        last_output = ""
+
+        def remember(text: str) -> None:
+            nonlocal last_output
+            last_output = text
+            sink(text)
+
+        with open(status_out, "rb") as status:
+            try:
+                ended = supervise([*wrapper, "--", *command], remember, watch, bounds, env={}, pass_fds=[status_in])
+            finally:
+                os.close(status_in)
+            # bwrap's own failures exit 1 too. It reports an exit code only for a command that really ran.
+            if not ended.exceeded and b"exit-code" not in status.read():
+                raise MachineError(f"The sandbox failed ({last_output.strip()[-200:] or 'killed'}); {_remedy()}.")
+        return ended
+
+
+def _remedy() -> str:
+    for name, (blocking, allowing) in _BLOCKERS.items():
+        setting = Path("/proc/sys", name.replace(".", "/"))
+        if setting.exists() and setting.read_text().strip() == blocking:
+            return f"allow it with `sudo sysctl -w {name}={allowing}`"
+    return "in a container, allow user namespaces as docker-compose.yml does, or run trusted jobs with --no-sandbox"

@@ -1,0 +1,1 @@
+"""Git: the mirror, revisions, commit ranges and checkouts."""

@@ -1,0 +1,123 @@
+"""A worker: a Celery consumer that, whenever it is woken, works until the database has nothing more for it."""
+
+import contextlib
+import logging
+import secrets
+import socket
+import threading
+import time
+from types import TracebackType
+from typing import Self
+
+from celery.worker import WorkController, state
+from kombu.exceptions import KombuError
+from sqlalchemy import delete
+from sqlalchemy.exc import OperationalError
+
+from app.db.models import Node, now
+from app.jobs import leases
+from app.jobs.outcomes import Assignment, Outcome
+from app.jobs.service import WAKE_TASK, Service
+from app.jobs.sweeper import every, sweep
+from workers.history.mirror import require_git
+from workers.tasks import Task
+from workers.toolchains.host import Host
+from workers.toolchains.store import Store
+from workers.watch import Watch
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    """Works in background threads for as long as it is entered. A private one takes only the jobs that it owns."""
+
+    def __init__(self, service: Service, host: Host, *, private: bool = False) -> None:
+        require_git()
+        self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+        self._service, self._host, self._store = service, host, Store(service.settings)
+        self._node = Node(id=self.id, store=self._store.id, private=private)
+        self._stopping = threading.Event()
+        self._busy = threading.Lock()
+        self._watch = Watch()
+        self._beat_seconds = min(service.settings.lease_seconds / 4, 1)
+        self._consumer = threading.Thread(target=self._consume, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._announce()
+        self._consumer.start()
+        self._chores = [
+            every(min(self._service.settings.lease_seconds / 4, 10), self._announce, self._stopping),
+            every(2 * self._beat_seconds, lambda: sweep(self._service), self._stopping),
+        ]
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        """Stop the running work and hand it back."""
+        self._stopping.set()
+        self._watch.stop.set()
+        state.should_stop = 0  # type: ignore[attr-defined]
+        for chore in self._chores:
+            chore.join()
+        with self._busy, contextlib.suppress(OperationalError, KombuError, OSError):
+            with self._service.db.write() as session:
+                session.execute(delete(Node).where(Node.id == self.id))
+            with self._service.celery.connection_for_write() as broker:
+                broker.default_channel.queue_purge(self.id)
+            self._service.wake_workers()
+
+    @property
+    def alive(self) -> bool:
+        return self._consumer.is_alive()
+
+    def _announce(self) -> None:
+        self._node.seen_at = now()
+        with self._service.db.write() as session:
+            session.merge(self._node)
+
+    def _consume(self) -> None:
+        celery = self._service.celery
+
+        @celery.task(name=WAKE_TASK, shared=False)
+        def wake() -> None:
+            self._drain()
+
+        celery.set_current()
+        quiet = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
+        WorkController(app=celery, hostname=self.id, pool="solo", concurrency=1, queues=[self.id], **quiet).start()
+
+    def _drain(self) -> None:
+        with self._busy:
+            while True:
+                self._watch = Watch()
+                if self._stopping.is_set() or not (work := leases.claim(self._service, self._node)):
+                    return
+                self._report(work, self._perform(work, self._watch))
+
+    def _perform(self, work: Assignment, watch: Watch) -> Outcome:
+        logger.info("Job %s: %s %s", work.lease.job_id, work.kind, work.subject, extra={"job": work.lease.job_id})
+
+        def beat() -> None:
+            if not leases.renew(self._service, work.lease, watch.take_log(), watch.last_line):
+                watch.stop.set()
+
+        done = threading.Event()
+        heartbeat = every(self._beat_seconds, beat, done)
+        try:
+            return Task(work, self._service, self._host, self._store, watch).perform()
+        finally:
+            done.set()
+            heartbeat.join()
+
+    def _report(self, work: Assignment, outcome: Outcome) -> None:
+        """Hours of building should outlast a restart of the database."""
+        log = self._watch.take_log()
+        while True:
+            try:
+                return leases.report(self._service, work.lease, outcome, log)
+            except OperationalError:
+                if self._stopping.is_set():
+                    return None
+                logger.warning("The database is away; trying again")
+                time.sleep(self._beat_seconds)

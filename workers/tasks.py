@@ -1,0 +1,94 @@
+"""Each kind of work, from an assignment to its outcome."""
+
+import logging
+from dataclasses import dataclass
+
+from git import GitCommandError
+
+from app.domain.evidence import subject_kind
+from app.domain.history import Line
+from app.domain.result import Problem
+from app.errors import InputError, MachineError
+from app.jobs.outcomes import Assignment, BuildLost, Described, Failed, HandedBack, Listed, Outcome, Ran
+from app.jobs.service import Service
+from app.jobs.submission import files_of
+from workers.execution.reproducer import Reproducer, Toolchain
+from workers.history.commits import describe, first_parent_range
+from workers.history.mirror import Mirror
+from workers.resolution import resolve_job
+from workers.toolchains.builder import BUILD_MOUNT, build
+from workers.toolchains.host import HOST_ID, Host
+from workers.toolchains.releases import Releases
+from workers.toolchains.store import BuildLostError, Store
+from workers.watch import StoppedError, Watch
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    work: Assignment
+    service: Service
+    host: Host
+    store: Store
+    watch: Watch
+
+    def perform(self) -> Outcome:
+        try:
+            return self._perform()
+        except StoppedError:
+            return HandedBack()
+        except BuildLostError:
+            return BuildLost()
+        except InputError as error:
+            problem = Problem(kind="input", message=str(error))
+        except MachineError as error:
+            problem = Problem(kind="machine", message=str(error))
+        except GitCommandError as error:
+            problem = Problem(
+                kind="machine", message=f"git failed ({' '.join(error.stderr.split())[:300]}); check the disk."
+            )
+        except OSError as error:
+            problem = Problem(kind="machine", message=f"The worker failed ({error}); check its disk and permissions.")
+        except Exception as error:
+            logger.exception("Job %s met a bug", self.work.lease.job_id, extra={"job": self.work.lease.job_id})
+            problem = Problem(
+                kind="machine", message=f"Culprit met a bug ({type(error).__name__}); see the worker's log."
+            )
+        self.watch.say(problem.message)
+        return Failed(problem)
+
+    def _perform(self) -> Outcome:
+        work, settings = self.work, self.service.settings
+        mirror = Mirror(settings.home, self.service.config.project(work.spec.project, work.local_repo), self.watch)
+        if work.kind == "resolve":
+            return resolve_job(work.spec, self._files(), mirror, settings.cache, self.watch)
+        assert work.ends and work.recipe
+        if work.kind == "list":
+            older, newer = work.subject.split("..")
+            commits = first_parent_range(mirror, older or None, newer, work.ends.floor)
+            return Listed(Line(commits[::-1] if work.spec.find == "fix" else commits))
+        if work.kind == "describe":
+            return Described(tuple(describe(mirror, commit, work.ends.tip) for commit in work.subject.split()))
+        if work.kind == "build":
+            if work.recipe.host != HOST_ID:
+                raise MachineError("This worker's build tools differ from the job's; run one version on all nodes.")
+            return build(
+                work.subject, work.recipe, mirror, self.host, self.store, self.service.config.builds, self.watch
+            )
+
+        is_llvm = work.recipe.name == "llvm"
+        if subject_kind(work.subject) == "release":
+            releases = Releases(mirror.project, work.recipe.needs, is_llvm, settings.cache, self.watch.say)
+            return self._run(releases.toolchain(work.subject.removeprefix("release:")))
+        assert work.artifact
+        with self.store.unpacked(work.artifact, self.host) as folder:
+            return self._run(Toolchain(folder, is_llvm, BUILD_MOUNT))
+
+    def _run(self, toolchain: Toolchain) -> Ran:
+        reproducer = Reproducer(self.work.spec, self._files(), self.host, self.service.config.limits, self.watch)
+        return Ran([reproducer.run(toolchain) for _ in range(self.work.runs)])
+
+    def _files(self) -> dict[str, bytes]:
+        with self.service.db.read() as session:
+            return files_of(session, self.work.lease.job_id)

@@ -1,0 +1,1 @@
+"""Recipes, the builder, the store of builds and prebuilt releases."""

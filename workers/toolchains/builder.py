@@ -1,0 +1,164 @@
+"""Builds one revision, incrementally, in a workspace that keeps its objects between revisions."""
+
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from app.domain.recipe import Recipe
+from app.errors import MachineError
+from app.jobs.outcomes import BuildEnded
+from app.settings import Builds
+from workers.execution.process import Bounds, oom_kills
+from workers.execution.sandbox import SYSTEM_PATH, Sandbox
+from workers.history.checkout import Checkout
+from workers.history.mirror import Mirror
+from workers.toolchains.host import Host, remove_tree
+from workers.toolchains.recipes import PCH_FOLDER, RECIPES
+from workers.toolchains.store import Store
+from workers.watch import Watch
+
+BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
+_COMMAND_SECONDS = 24 * 3600
+_KEPT_OUTPUT = 6000
+_MACHINE_FAULT = re.compile(
+    r"No space left on device|Disk quota exceeded|Cannot allocate memory|LLVM ERROR: out of memory"
+    r"|execute command: Killed|Killed signal terminated|FAILED: \[code=137\]"
+)
+_FAILED_OBJECT = re.compile(r"^FAILED: (?:\[code=\d+\] )?(\w\S*\.o)\b", re.MULTILINE)
+_ENVIRONMENT = {
+    "CC": "clang",
+    "CXX": "clang++",
+    "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+    "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+    "LDFLAGS": "-fuse-ld=lld",
+    # Depend mode makes misses cheap, and keeps precompiled headers right when a build goes from A to B and back.
+    "CCACHE_DEPEND": "1",
+    "CCACHE_COMPILERCHECK": "content",
+    "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+}
+_SELF_CONTAINED = "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -static-libstdc++ -static-libgcc"
+
+
+def build(
+    subject: str, recipe: Recipe, mirror: Mirror, host: Host, store: Store, options: Builds, watch: Watch
+) -> BuildEnded:
+    with _workspace(host.home / "workspaces" / f"{mirror.name}-{recipe.folder_key}") as workspace:
+        checkout = Checkout(mirror, workspace)
+        watch.say("Checking out")
+        tree = checkout.move_to(subject)
+        builder = _Builder(workspace, recipe, host, options, watch)
+        folder = workspace / "build"
+        built = builder.incrementally(folder, checkout, tree)
+        if not built:
+            # The commit gets the blame only if neither stale state nor the precompiled headers deserve it.
+            watch.say("Trying again in an empty folder, without precompiled headers")
+            if built := builder.plainly(workspace / "plain"):
+                remove_tree(folder)
+                folder = workspace / "plain"
+        digest = store.put(folder, builder.steps.toolchain(folder), host) if built else None
+        remove_tree(workspace / "plain")
+        hits, misses = builder.cache_counts()
+        return BuildEnded(digest, store.id, "" if built else builder.output, builder.cpu_seconds, hits, misses)
+
+
+@contextmanager
+def _workspace(stem: Path) -> Iterator[Path]:
+    """The first free one: workers on one machine each need their own."""
+    with ExitStack() as held:
+        for number in itertools.count():
+            (folder := Path(f"{stem}-{number}")).mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(FileLock(f"{folder}.lock", timeout=0))
+            except Timeout:
+                continue
+            yield folder
+            return
+
+
+class _Builder:
+    def __init__(self, workspace: Path, recipe: Recipe, host: Host, options: Builds, watch: Watch) -> None:
+        self.steps = RECIPES[recipe.name](recipe.needs, workspace / "src")
+        self.cpu_seconds = 0.0
+        self.output = ""
+        self._workspace, self._recipe, self._host, self._options, self._watch = workspace, recipe, host, options, watch
+        remove_tree(workspace / "tmp")
+
+    def incrementally(self, folder: Path, checkout: Checkout, tree: str) -> bool:
+        configured = self._workspace / "configured-tree"
+        # CMake's cache would hide a changed default, and that change may be the culprit.
+        fresh = not configured.exists() or checkout.changes_cmake(configured.read_text(), tree)
+        configured.unlink(missing_ok=True)
+        if not self._configure(folder, fresh=fresh, pch=True):
+            return False
+        configured.write_text(tree)
+        # Outputs of rules that this commit lacks are left from other commits.
+        return self._ninja(folder, ["-t", "cleandead"]) and self._ninja(folder, self.steps.targets())
+
+    def plainly(self, folder: Path) -> bool:
+        failed = _FAILED_OBJECT.search(self.output)
+        remove_tree(folder)
+        if not self._configure(folder, fresh=True, pch=False):
+            return False
+        if failed and not self._ninja(folder, [failed[1]]) and "FAILED: " in self.output:
+            return False  # in seconds, where the whole build might take an hour to reach it
+        return self._ninja(folder, self.steps.targets())
+
+    def cache_counts(self) -> tuple[int, int]:
+        log = self._workspace / "tmp" / "ccache.log"
+        counts = Counter(log.read_text().splitlines() if log.exists() else [])
+        return counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], counts["cache_miss"]
+
+    def _configure(self, folder: Path, *, fresh: bool, pch: bool) -> bool:
+        sandbox, source, inside = self._sandbox(folder)
+        definitions = self.steps.definitions(sandbox.mount(PCH_FOLDER, "pch") if pch else None)
+        argv = ["cmake", *["--fresh"] * fresh, "-GNinja", "-Wno-dev", "--no-warn-unused-cli", "--log-level=NOTICE"]
+        argv += [f"-S{source}/{self.steps.root}", f"-B{inside}", _SELF_CONTAINED]
+        argv += [f"-D{name}={value}" for name, value in definitions.items()]
+        return self._run(sandbox, [*argv, *self._recipe.cmake_args], inside)
+
+    def _ninja(self, folder: Path, arguments: Sequence[str]) -> bool:
+        sandbox, _, inside = self._sandbox(folder)
+        sandbox.mount(PCH_FOLDER, "pch")
+        return self._run(
+            sandbox, ["ninja", f"-j{self._options.jobs or len(os.sched_getaffinity(0))}", *arguments], inside
+        )
+
+    def _sandbox(self, folder: Path) -> tuple[Sandbox, str, str]:
+        """The same paths in every workspace on every node, which ccache and precompiled headers need."""
+        ccache = self._host.home / "ccache"
+        for needed in (folder, ccache):
+            needed.mkdir(exist_ok=True)
+        sandbox, host = self._host.sandbox(self._workspace)
+        sandbox.env |= _ENVIRONMENT | {
+            "PATH": ":".join([f"{host}/bin", *SYSTEM_PATH]),
+            "CCACHE_DIR": sandbox.mount(ccache, "ccache", writable=True),
+            "CCACHE_MAXSIZE": f"{self._options.ccache_gb}G",
+            "CCACHE_STATSLOG": f"{sandbox.env['TMPDIR']}/ccache.log",
+        }
+        source = sandbox.mount(self.steps.source, "src", writable=True)
+        return sandbox, source, sandbox.mount(folder, BUILD_MOUNT, writable=True)
+
+    def _run(self, sandbox: Sandbox, argv: Sequence[str], cwd: str) -> bool:
+        chunks: list[str] = []
+
+        def receive(text: str) -> None:
+            chunks.append(text)
+            self._watch.log(text)
+
+        kills = oom_kills()
+        ended = sandbox.run(argv, cwd, receive, self._watch, Bounds(_COMMAND_SECONDS))
+        self.cpu_seconds += ended.cpu_seconds
+        output = "".join(chunks).replace("\0", "")
+        self.output = (
+            output[max(output.find("FAILED: "), 0) :][:_KEPT_OUTPUT] if "FAILED: " in output else output[-_KEPT_OUTPUT:]
+        )
+        if ended.code and ((fault := _MACHINE_FAULT.search(output)) or ended.code == 137 or oom_kills() > kills):
+            cause = fault[0] if fault else "killed"
+            raise MachineError(f"The machine stopped the build ({cause}); free disk or memory, or lower 'builds.jobs'.")
+        return ended.code == 0

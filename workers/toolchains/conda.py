@@ -1,0 +1,86 @@
+"""Folders of conda packages, installed once into the cache."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import rattler
+from filelock import FileLock
+from rattler import exceptions
+
+from app.errors import InputError, MachineError
+
+CONDA_FORGE = "conda-forge"
+_NETWORK_ERRORS = (
+    exceptions.GatewayError,
+    exceptions.FetchRepoDataError,
+    exceptions.InstallerError,
+    exceptions.IoError,
+)
+T = TypeVar("T")
+
+
+def read_pins(path: Path) -> list[str]:
+    return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
+
+
+def environment(
+    cache: Path,
+    name: str,
+    specs: Sequence[str],
+    say: Callable[[str], object],
+    *,
+    channel: str = CONDA_FORGE,
+    seen_at: str | None = None,
+    finish: Callable[[Path], object] | None = None,
+) -> Path:
+    """`seen_at` is the path under which the programs will be run, if not their own."""
+    identity = hashlib.sha256(repr((sorted(specs), channel, seen_at)).encode()).hexdigest()[:10]
+    prefix = cache / "tools" / f"{name.replace(' ', '-')}-{identity}"
+    if (complete := prefix / ".complete").exists():
+        return prefix
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{prefix}.lock"):
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            records = _await(_solve(cache, channel, specs), name)
+            size = sum(record.size or 0 for record in records) >> 20
+            say(f"Installing {name} from {channel} into {prefix} (up to {size} MB to download)")
+            packages = cache / "packages"
+            _await(
+                rattler.install(records, prefix, packages, show_progress=False, alternative_target_prefix=seen_at), name
+            )
+            if finish:
+                finish(prefix)
+            complete.touch()
+    return prefix
+
+
+def versions_of(cache: Path, channel: str, packages: Sequence[str]) -> dict[str, set[str]]:
+    query = _gateway(cache).query([channel], [rattler.Subdir.current(), "noarch"], list(packages), recursive=False)
+    records = [record for source in _await(query, "the list of releases") for record in source]
+    return {name: {str(r.version) for r in records if r.name.normalized == name} for name in packages}
+
+
+def _solve(cache: Path, channel: str, specs: Sequence[str]) -> Coroutine[Any, Any, list[rattler.RepoDataRecord]]:
+    return rattler.solve([channel], specs, _gateway(cache), virtual_packages=rattler.VirtualPackage.detect())
+
+
+def _gateway(cache: Path) -> rattler.Gateway:
+    return rattler.Gateway(cache_dir=cache / "index")
+
+
+def _await(action: Coroutine[Any, Any, T], what: str) -> T:
+    try:
+        return asyncio.run(action)
+    except exceptions.SolverError as error:
+        raise InputError(f"There are no packages for {what} on this machine ({_one_line(error)}).") from None
+    except _NETWORK_ERRORS as error:
+        raise MachineError(f"Could not download {what} ({_one_line(error)}); check the network and the disk.") from None
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

@@ -1,0 +1,79 @@
+"""Debian's packages, downloaded by apt with private state: no root is needed, and the system is not touched."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from app.errors import MachineError
+from app.settings import Settings
+
+_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+class Debian:
+    def __init__(self, settings: Settings, suite: str) -> None:
+        self._mirror, self._suite = settings.debian_mirror, suite
+        self._state = settings.cache / "apt" / suite
+
+    def source(self, package: str, into: Path) -> None:
+        """Unpack the package's upstream source, without Debian's patches."""
+        self._apt("source", "--download-only", package, cwd=self._state)
+        (tarball,) = self._state.glob(f"{package}_*.orig.tar.xz")
+        into.mkdir(parents=True, exist_ok=True)
+        _run(["tar", "-xf", str(tarball), "--no-same-owner", "--strip-components=1"], into)
+
+    def unpack(self, packages: Sequence[str], into: Path) -> None:
+        into.mkdir(parents=True, exist_ok=True)
+        self._apt("download", *packages, cwd=into)
+        for archive in into.glob("*.deb"):
+            _run(["dpkg-deb", "-x", str(archive), "."], into)
+            archive.unlink()
+
+    def names(self, pattern: str) -> list[str]:
+        """The packages whose whole names match."""
+        listed = _run(["apt-cache", *self._options, "pkgnames"], self._state).split()
+        return sorted(name for name in listed if re.fullmatch(pattern, name))
+
+    def _apt(self, *arguments: str, cwd: Path) -> None:
+        _run(["apt-get", *self._options, *arguments], cwd)
+
+    @cached_property
+    def _options(self) -> list[str]:
+        if not (shutil.which("apt-get") and _KEYRING.exists()):
+            raise MachineError(
+                "Debian's packages need apt and its keys; run `sudo apt install debian-archive-keyring`."
+            )
+        for folder in ("lists/partial", "archives/partial", "empty"):
+            (self._state / folder).mkdir(parents=True, exist_ok=True)
+        mirror = self._mirror or _system_mirror()
+        sources = self._state / "sources.list"
+        sources.write_text(
+            "".join(f"{kind} [signed-by={_KEYRING}] {mirror} {self._suite} main\n" for kind in ("deb", "deb-src"))
+        )
+        folders = {
+            "Dir::Etc::SourceList": sources,
+            "Dir::Etc::SourceParts": self._state / "empty",
+            "Dir::State::Lists": self._state / "lists",
+            "Dir::State::Status": "/dev/null",
+            "Dir::Cache": self._state,
+        }
+        options = [f"-o{name}={value}" for name, value in folders.items()]
+        _run(["apt-get", *options, "--error-on=any", "update"], self._state)
+        return options
+
+
+def _system_mirror() -> str:
+    if found := re.search(r"'(\S+/debian)/dists/", _run(["apt-get", "update", "--print-uris"], Path("/"))):
+        return found[1]
+    raise MachineError("This machine's apt knows no Debian mirror; set CULPRIT_DEBIAN_MIRROR to the URL of one.")
+
+
+def _run(argv: Sequence[str], cwd: Path) -> str:
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
+        raise MachineError(f"{argv[0]} failed ({cause}); check the network and the disk.")
+    return done.stdout

@@ -1,0 +1,80 @@
+"""The node's own tools: one pinned compiler, CMake, Ninja, ccache and bubblewrap."""
+
+import hashlib
+import platform
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from app.domain.tools import TOOLS
+from app.errors import MachineError
+from app.settings import Settings
+from workers.execution.process import Bounds
+from workers.execution.sandbox import ROOT, Sandbox
+from workers.toolchains.conda import environment, read_pins
+from workers.watch import Watch
+
+_PINS = read_pins(Path(__file__).with_name("host.pins"))
+HOST_ID = hashlib.sha256(repr((_PINS, platform.machine())).encode()).hexdigest()[:12]
+# For reproducers on a system that has none of its own.
+_FALLBACKS = {"cc": "clang", "c++": "clang++", "ld": "ld.lld", "cmake": "cmake", "ninja": "ninja", "python3": "python3"}
+_GUARD = """#!/bin/sh
+echo "${0##*/}: command not found in this toolchain; name it under 'tools' in the job's [build]" >&2
+exit 127
+"""
+
+
+@dataclass(frozen=True)
+class Host:
+    home: Path
+    prefix: Path
+    sandboxed: bool
+
+    @classmethod
+    def prepare(cls, settings: Settings, say: Callable[[str], object], *, sandboxed: bool = True) -> Self:
+        """Install the tools if need be, and prove that the sandbox works."""
+        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            raise MachineError("Building and running need Linux on x86-64; submit the job to a server instead.")
+        seen_at = f"{ROOT}/host" if sandboxed else None
+        prefix = environment(settings.cache, "build tools", _PINS, say, seen_at=seen_at, finish=_add_scripts)
+        host = cls(settings.home, prefix, sandboxed)
+        with host.scratch() as folder:
+            host.sandbox(folder)[0].run(["true"], "/", say, Watch(), Bounds(seconds=60))
+        return host
+
+    def sandbox(self, folder: Path) -> tuple[Sandbox, str]:
+        """A sandbox whose temporary files go into the folder, and the path of these tools inside it."""
+        (folder / "tmp").mkdir(exist_ok=True)
+        sandbox = Sandbox(self.prefix / "bin" / "bwrap" if self.sandboxed else None, folder / "tmp")
+        return sandbox, sandbox.mount(self.prefix, "host")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        (self.home / "scratch").mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also one that a stranger's script made unreadable, or nested beyond Python's recursion limit."""
+    subprocess.run(["chmod", "-Rf", "u+rwX", folder], check=False)
+    subprocess.run(["rm", "-rf", folder], check=False)
+
+
+def _add_scripts(prefix: Path) -> None:
+    scripts = {f"guards/{tool}": _GUARD for tool in TOOLS}
+    scripts |= {
+        f"fallbacks/{name}": f'#!/bin/sh\nexec "${{0%/*}}/../bin/{tool}" "$@"\n' for name, tool in _FALLBACKS.items()
+    }
+    for name, text in scripts.items():
+        (prefix / name).parent.mkdir(exist_ok=True)
+        (prefix / name).write_text(text)
+        (prefix / name).chmod(0o755)

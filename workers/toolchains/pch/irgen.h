@@ -1,0 +1,3 @@
+#pragma once
+#include "ast.h"
+#include "ir.h"

@@ -1,0 +1,86 @@
+"""The store of builds: compressed toolchains, each named by the checksum of its contents."""
+
+import contextlib
+import hashlib
+import secrets
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import obstore
+import zstandard
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import LocalStore, from_url
+
+from app.errors import MachineError
+from app.settings import Settings
+from workers.toolchains.host import Host
+
+# Equal contents give equal bytes, so equal toolchains get the same name.
+_REPRODUCIBLE = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner", "--mode=u=rwX,go=rX"]
+
+
+class BuildLostError(Exception):
+    """The build is no longer in the store, or is damaged."""
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        place = settings.operator.builds.store or str(settings.home / "builds")
+        with _reachable():
+            self._objects = from_url(place) if "://" in place else LocalStore(Path(place).expanduser(), mkdir=True)
+            with contextlib.suppress(AlreadyExistsError):
+                obstore.put(self._objects, "id", secrets.token_hex(8).encode(), mode="create")
+            # Nodes that read the same id share the store, whatever path or URL each knows it by.
+            self.id = bytes(obstore.get(self._objects, "id").bytes()).decode()
+
+    def put(self, root: Path, paths: Sequence[Path], host: Host) -> str:
+        names = b"".join(bytes(path.relative_to(root)) + b"\0" for path in sorted(paths))
+        with host.scratch() as folder:
+            archive, packed = folder / "toolchain.tar", folder / "toolchain.tar.zst"
+            _tar(["-cf", str(archive), *_REPRODUCIBLE, "-C", str(root), "--null", "-T", "-"], names)
+            digest = _checksum(archive)
+            with archive.open("rb") as source, packed.open("wb") as target:
+                zstandard.ZstdCompressor(threads=-1).copy_stream(source, target)
+            with _reachable():
+                obstore.put(self._objects, f"{digest}.tar.zst", packed)
+        return digest
+
+    @contextlib.contextmanager
+    def unpacked(self, digest: str, host: Host) -> Iterator[Path]:
+        with host.scratch() as folder:
+            archive, toolchain = folder / "toolchain.tar", folder / "toolchain"
+            with _reachable():
+                try:
+                    with zstandard.ZstdDecompressor().stream_writer(archive.open("wb")) as target:
+                        for chunk in obstore.get(self._objects, f"{digest}.tar.zst").stream():
+                            target.write(bytes(chunk))
+                except (FileNotFoundError, zstandard.ZstdError):
+                    raise BuildLostError from None
+            if _checksum(archive) != digest:
+                raise BuildLostError
+            toolchain.mkdir()
+            _tar(["-xf", str(archive), "-C", str(toolchain)])
+            archive.unlink()
+            yield toolchain
+
+
+@contextlib.contextmanager
+def _reachable() -> Iterator[None]:
+    try:
+        yield
+    except BaseError as error:
+        raise MachineError(
+            f"The store of builds failed ({str(error).splitlines()[0]}); check 'builds.store'."
+        ) from None
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _tar(arguments: Sequence[str], names: bytes = b"") -> None:
+    done = subprocess.run(["tar", *arguments], input=names, capture_output=True, check=False)
+    if done.returncode:
+        raise MachineError(f"tar failed ({done.stderr.decode(errors='replace').splitlines()[0]}); check the disk.")
