@@ -1,0 +1,1 @@
+"""Benchmarks that drive the production code. Each runs as `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""The command line. Only `culprit.client` is a stable Python interface."""

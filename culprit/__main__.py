@@ -1,0 +1,3 @@
+from culprit.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""The flags that describe a job, which several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Json = Annotated[bool, Option("--json", help="Print only the result, as JSON.")]
+NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run without isolation. Only for jobs that you trust.")]
+Good = Annotated[str | None, Option(metavar="REV", help="Hash, tag, branch, release or date that works.")]
+Bad = Annotated[str | None, Option(metavar="REV", help="One that fails. Either end is found if absent.")]
+Find = Annotated[str | None, Option(metavar="regression|fix", help="For a fix, the bad end is the older one.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=JSON", help="Any other field, such as budget.builds=10. Repeatable.")
+]
+
+
+@dataclass(frozen=True)
+class JobFlags:
+    job_file: Annotated[Path | None, Argument(metavar="[JOB.toml]", help="Flags override its fields.")] = None
+    command: Annotated[str | None, Option(help="The reproducer, in bash. The revision's tools are first on PATH.")] = (
+        None
+    )
+    file: Annotated[list[Path] | None, Option("--file", "-f", help="A file, folder or archive for it. Repeatable.")] = (
+        None
+    )
+    good: Good = None
+    bad: Bad = None
+    find: Find = None
+    run: Annotated[str | None, Option(help="A second step in the same folder; the only one that gets a GPU.")] = None
+    control: Annotated[str | None, Option(help="Must succeed, or the revision cannot be judged.")] = None
+    gpu: Annotated[list[str] | None, Option(help="What --run needs: sm_80, gfx90a, nvidia or amd.")] = None
+    timeout: Annotated[float | None, Option(help="Seconds per step; 120 if absent.")] = None
+    bad_output: Annotated[list[str] | None, Option(metavar="PATTERN", help="Bad if the output matches.")] = None
+    good_output: Annotated[list[str] | None, Option(metavar="PATTERN", help="Good only if the output matches.")] = None
+    any_failure: Annotated[bool, Option("--any-failure", help="Every failure and time-out is bad.")] = False
+    title: Annotated[str | None, Option(help="A name for the job.")] = None
+    project: Annotated[str | None, Option(help="From the configuration; llvm if absent.")] = None
+    set_: Set = None
+
+
+def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of JobFlags, and hand them to the command as its first argument."""
+
+    @functools.wraps(command)
+    def gather(**given: Any) -> None:
+        command(JobFlags(**{field.name: given.pop(field.name) for field in fields(JobFlags)}), **given)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*inspect.signature(JobFlags).parameters.values(), *own]
+    gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gather

@@ -1,0 +1,91 @@
+"""Checks each thing that a job depends on, by using it."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from kombu.exceptions import KombuError
+from rich.text import Text
+
+from app.errors import CulpritError, MachineError
+from app.jobs.service import Service
+from app.settings import Settings, load_settings
+from culprit.terminal import plain, print_lines, say
+from culprit.wiring import open_service
+from workers.execution.process import Bounds
+from workers.history.mirror import require_git
+from workers.toolchains.host import Host
+from workers.toolchains.store import Store
+from workers.watch import Watch
+
+_SMALL_PROGRAM = "printf '#include <string>\\nint main() {}' | clang++ -fuse-ld=lld -xc++ - -o program && ./program"
+_LLVM_GB = 30
+
+
+def examine() -> bool:
+    settings = load_settings()
+    checks: dict[str, Callable[[Settings], str]] = {
+        "git": _git,
+        "sandbox": _build_tools,
+        "disk": _disk,
+        "store": lambda settings: f"reachable, id {Store(settings).id}",
+        "database": _database,
+        "broker": _broker,
+        "projects": _projects,
+        "slack": lambda settings: "a webhook is set" if settings.slack_webhook_url else "not set up",
+    }
+    healthy = True
+    for name, check in checks.items():
+        try:
+            mark, detail = ("ok    ", "green"), check(settings)
+        except (CulpritError, OSError) as error:
+            mark, detail, healthy = ("FAILED", "red"), str(error), False
+        print_lines([Text.assemble(mark, f" {name:9}", plain(detail))])
+    return healthy
+
+
+def _git(_settings: Settings) -> str:
+    require_git()
+    return str(shutil.which("git"))
+
+
+def _build_tools(settings: Settings) -> str:
+    host, output = Host.prepare(settings, say), list[str]()
+    with host.scratch() as folder:
+        sandbox, tools = host.sandbox(folder)
+        sandbox.env["PATH"] = f"{tools}/bin:{sandbox.env['PATH']}"
+        if sandbox.run(["bash", "-c", _SMALL_PROGRAM], "/tmp", output.append, Watch(), Bounds(seconds=120)).code:
+            raise MachineError(
+                f"The compiler fails ({''.join(output).strip()[:200]}); delete {host.prefix} and try again."
+            )
+    return f"compiled and ran a program with the tools in {host.prefix}"
+
+
+def _disk(settings: Settings) -> str:
+    settings.home.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(settings.home).free >> 30
+    return f"{free} GB free in {settings.home}" + (f"; LLVM wants about {_LLVM_GB}" if free < _LLVM_GB else "")
+
+
+def _database(_settings: Settings) -> str:
+    with open_service() as service, service.db.read() as session:
+        return f"{service.db.engine.dialect.name}, up to date; workers running: {len(service.live_nodes(session))}"
+
+
+def _broker(settings: Settings) -> str:
+    try:
+        with Service(settings).celery.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+            return str(broker.transport_cls)
+    except KombuError as error:
+        raise MachineError(
+            f"The broker cannot be reached ({str(error).rstrip('.')}); check CULPRIT_BROKER_URL."
+        ) from None
+
+
+def _projects(settings: Settings) -> str:
+    for name, project in settings.operator.projects.items():
+        folders = [Path(project.repo)] * project.is_local + [folder / "bin" for folder in project.releases.values()]
+        if missing := [folder for folder in folders if not folder.is_dir()]:
+            raise MachineError(f"{missing[0]} does not exist; correct the project {name} in the configuration.")
+    return ", ".join(settings.operator.project_names)

@@ -1,0 +1,79 @@
+"""From a job file and flags to a submission."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from app.domain.model import tidy_key
+from app.domain.spec import MAX_FILE_BYTES, MAX_FILES, Submission
+from app.errors import InputError
+from app.settings import read_toml
+from culprit.commands.flags import JobFlags
+
+_PLAIN_FLAGS = ("command", "good", "bad", "find", "run", "control", "gpu", "timeout", "title", "project")
+
+
+def read_submission(flags: JobFlags) -> Submission:
+    source = str(flags.job_file or "The job")
+    fields: dict[str, Any] = {}
+    for key, value in (read_toml(flags.job_file) if flags.job_file else {}).items():
+        if fields.setdefault(tidy_key(key), value) is not value:
+            raise InputError(f"{source}: '{tidy_key(key)}' is given twice; keep one.")
+    listed = fields.get("files", [])
+    listed = listed if isinstance(listed, list) else [listed]
+    if not all(isinstance(name, str) and name.strip() for name in listed):
+        raise InputError(f"{source}: 'files' must be a list of file names.")
+    folder = flags.job_file.parent if flags.job_file else Path()
+    paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
+
+    fields |= {name: value for name in _PLAIN_FLAGS if (value := getattr(flags, name)) not in (None, [])}
+    rules = [{"output": flags.bad_output}] if flags.bad_output else []
+    if rules or flags.any_failure:
+        fields["bad_when"] = rules + [{"failed": True}, {"timed_out": True}] * flags.any_failure
+    if flags.good_output:
+        fields["good_when"] = {"output": flags.good_output}
+    apply_settings(fields, flags.set_ or [])
+    if "command" not in fields and not flags.job_file:
+        raise InputError("There is no reproducer; give --command, or a job file.")
+    return Submission.read(fields | {"files": _read_files(paths)}, source)
+
+
+def apply_settings(fields: dict[str, Any], settings: Sequence[str]) -> None:
+    for setting in settings:
+        key, _, text = setting.partition("=")
+        *tables, name = map(tidy_key, key.split("."))
+        table = fields
+        try:
+            for part in tables:
+                table = table.setdefault(part, {})
+            table[name] = json.loads(text)
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(f"--set {setting} is not KEY=JSON; text needs quotes, as in 'title=\"x\"'.") from None
+
+
+def _read_files(paths: Sequence[tuple[Path, Path]]) -> dict[str, bytes]:
+    found: dict[str, Path] = {}
+    for name, path in (entry for folder, given in paths for entry in _expand(folder, given)):
+        if not found.setdefault(name, path).samefile(path):
+            raise InputError(f"{found[name]} and {path} would both be called {name}; rename one.")
+        if len(found) > MAX_FILES:
+            raise InputError(f"The job has more than {MAX_FILES} files; send them as one archive.")
+    if sum(path.stat().st_size for path in found.values()) > MAX_FILE_BYTES:
+        raise InputError(f"The job's files exceed {MAX_FILE_BYTES >> 20} MiB; reduce or compress them.")
+    return {name: path.read_bytes() for name, path in found.items()}
+
+
+def _expand(folder: Path, given: Path) -> Iterator[tuple[str, Path]]:
+    """A path below the folder keeps its place in the job. Any other is known by its last part."""
+    path = folder / given.expanduser()
+    name = Path(path.resolve().name if given.name in ("", "..") else given.name)
+    if not (given.expanduser().is_absolute() or ".." in given.parts):
+        name = given
+    if path.is_dir():
+        inside = (file for file in path.rglob("*") if file.is_file() and ".git" not in file.relative_to(path).parts)
+        yield from ((str(name / file.relative_to(path)), file) for file in inside)
+    elif path.is_file():
+        yield str(name), path
+    else:
+        raise InputError(f"The file {path} does not exist; check its name and its folder.")

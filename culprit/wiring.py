@@ -1,0 +1,43 @@
+"""Puts the service's parts together for a command."""
+
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy.exc import DBAPIError
+
+from app.errors import MachineError
+from app.jobs.service import Service
+from app.settings import load_settings
+
+
+@contextmanager
+def open_service(*, migrate: bool = False) -> Iterator[Service]:
+    try:
+        service = Service(load_settings())
+        service.db.migrate() if migrate else service.db.ensure_current()
+        yield service
+    except DBAPIError as error:
+        cause = str(error.orig).splitlines()[0]
+        raise MachineError(f"The database failed ({cause}); check CULPRIT_DATABASE_URL and the disk.") from None
+
+
+def stop_on_signals() -> threading.Event:
+    """The first Ctrl-C or SIGTERM sets the event; a second one ends the process."""
+    stop = threading.Event()
+
+    def handle(number: int, _frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def log_to_stderr() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    for ours in ("app", "workers"):
+        logging.getLogger(ours).setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""Demos, and jobs to start from."""
