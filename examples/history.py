@@ -21,8 +21,12 @@ class History:
         folder.mkdir(parents=True, exist_ok=True)
         self.git("-c", "init.defaultBranch=main", "init", "--quiet")
 
+    @staticmethod
+    def date(number: int) -> str:
+        return f"{_FIRST_DAY + 86_400 * number} +0000"
+
     def git(self, *arguments: str) -> str:
-        date = f"{_FIRST_DAY + 86_400 * len(self.commits)} +0000"
+        date = self.date(len(self.commits))
         env = os.environ | _ENVIRONMENT | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         command = ["git", "-c", "gc.auto=0", "-c", "core.fsync=none", *arguments]
         return subprocess.run(

@@ -66,7 +66,7 @@ def main() -> None:
     culprit = Path(sys.executable).with_name("culprit")
     with tempfile.TemporaryDirectory(prefix="culprit-demo-") as folder:
         print(
-            f"This is a miniature, not LLVM: a generated C++ constant folder with {LENGTH} commits, one of them faulty.\n"
+            f"This is a miniature, not LLVM: a generated C++ constant folder, {LENGTH} commits, one of them faulty.\n"
         )
         history = generate(Path(folder, "fold"))
         Path(folder, "input.txt").write_text("6 * 4\n-7 / 2\n")

@@ -92,9 +92,8 @@ def main() -> None:
     print("\n| Build | Seconds | CPU seconds | Cache hits | Cache misses |\n|---|---|---|---|---|")
     for step in job.steps:
         if step.cpu_seconds is not None:
-            print(
-                f"| {step.title} | {step.seconds:.0f} | {step.cpu_seconds:.0f} | {step.cache_hits} | {step.cache_misses} |"
-            )
+            cells = (step.title, round(step.seconds), round(step.cpu_seconds), step.cache_hits, step.cache_misses)
+            print("|", " | ".join(map(str, cells)), "|")
     planted = History(tree).git("rev-parse", "planted")
     if not job.conclusion or job.conclusion.commit != planted:
         sys.exit(f"That is wrong: the fault was planted in {planted}.")

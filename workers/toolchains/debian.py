@@ -1,5 +1,6 @@
 """Debian's packages, downloaded by apt with private state: no root is needed, and the system is not touched."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -26,8 +27,13 @@ class Debian:
         _run(["tar", "-xf", str(tarball), "--no-same-owner", "--strip-components=1"], into)
 
     def unpack(self, packages: Sequence[str], into: Path) -> None:
+        """The packages, and the shared libraries that they need and this system lacks."""
+        plan = self._apt("install", "--simulate", "--no-install-recommends", *packages, cwd=self._state)
+        statuses = _run(["dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n"], self._state)
+        present = {name.removesuffix("t64") for name in re.findall(r"^installed (\S+)", statuses, re.MULTILINE)}
+        needed = re.findall(r"^Inst (lib\S+)(?<!-dev)(?<!-bin) ", plan, re.MULTILINE)
         into.mkdir(parents=True, exist_ok=True)
-        self._apt("download", *packages, cwd=into)
+        self._apt("download", *packages, *(n for n in needed if n.removesuffix("t64") not in present), cwd=into)
         for archive in into.glob("*.deb"):
             _run(["dpkg-deb", "-x", str(archive), "."], into)
             archive.unlink()
@@ -37,8 +43,8 @@ class Debian:
         listed = _run(["apt-cache", *self._options, "pkgnames"], self._state).split()
         return sorted(name for name in listed if re.fullmatch(pattern, name))
 
-    def _apt(self, *arguments: str, cwd: Path) -> None:
-        _run(["apt-get", *self._options, *arguments], cwd)
+    def _apt(self, *arguments: str, cwd: Path) -> str:
+        return _run(["apt-get", *self._options, *arguments], cwd)
 
     @cached_property
     def _options(self) -> list[str]:
@@ -72,7 +78,7 @@ def _system_mirror() -> str:
 
 
 def _run(argv: Sequence[str], cwd: Path) -> str:
-    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False, env=os.environ | {"LC_ALL": "C"})
     if done.returncode:
         cause = (done.stderr.strip().splitlines() or ["no message"])[-1]
         raise MachineError(f"{argv[0]} failed ({cause}); check the network and the disk.")

@@ -1,0 +1,53 @@
+"""A node that works in the test's own thread, one piece of work at a time, with no broker in between."""
+
+import secrets
+from datetime import timedelta
+
+from app.db.models import Node, now
+from app.domain.spec import Submission
+from app.jobs import leases
+from app.jobs.results import job_result
+from app.jobs.submission import Origin, submit
+from workers.tasks import Task
+from workers.toolchains.store import Store
+from workers.watch import Watch
+
+
+class InlineNode:
+    def __init__(self, service, host):
+        self.service, self.host, self.store = service, host, Store(service.settings)
+        self.node = Node(id=f"inline-{secrets.token_hex(3)}", store=self.store.id, private=False)
+        self.announce()
+
+    def announce(self):
+        self.node.seen_at = now() + timedelta(hours=1)  # it has no heartbeat
+        with self.service.db.write() as session:
+            self.node = session.merge(self.node)
+
+    def claim(self):
+        return leases.claim(self.service, self.node)
+
+    def perform(self, work):
+        """The outcome and the log."""
+        watch = Watch()
+        return Task(work, self.service, self.host, self.store, watch).perform(), watch.take_log()
+
+    def step(self):
+        """Do one piece of work, and return it; None if there is none."""
+        if work := self.claim():
+            leases.report(self.service, work.lease, *self.perform(work))
+        return work
+
+    def finish(self, job_id):
+        """Work until nothing is left to claim, and return the job."""
+        while self.step():
+            pass
+        return job_result(self.service, job_id)
+
+    def submit(self, history=None, **fields):
+        """A job on the history, or on a configured project. Its command is `tool` unless another is given."""
+        origin = Origin(local_repo=str(history.folder) if history else None)
+        return submit(self.service, Submission.read({"command": "tool"} | fields, "The job"), origin)
+
+    def bisect(self, history=None, **fields):
+        return self.finish(self.submit(history, **fields))

@@ -1,0 +1,18 @@
+from examples import miniature
+from tests.support.projects import BAD, GOOD, make_history
+
+
+def test_a_compiled_project_is_bisected_incrementally(node, repo):
+    history = miniature.generate(repo)
+    job = node.bisect(good="v1", bad="main", command="fold input.txt", files={"input.txt": "-7 / 2\n"})
+    assert job.conclusion.commit == history.commits[miniature.FAULTY]
+    compiles = [step.cache_hits + step.cache_misses for step in job.steps if step.cache_misses is not None]
+    assert compiles[0] > max(compiles[1:])
+
+
+def test_a_second_job_builds_nothing(production, node, repo):
+    history = make_history(repo, [GOOD] * 9 + [BAD] * 7)
+    first, second = (node.bisect(good=history.commits[0], bad="main") for _ in range(2))
+    assert first.conclusion.commit == second.conclusion.commit == history.commits[9]
+    assert first.cost.builds > 0
+    assert (second.cost.builds, second.cost.build_cpu_seconds) == (0, 0)
