@@ -1,4 +1,4 @@
-"""The two ways in which work fails without saying anything about a commit."""
+"""The ways in which work fails without saying anything about a commit."""
 
 
 class CulpritError(Exception):
@@ -7,6 +7,14 @@ class CulpritError(Exception):
 
 class InputError(CulpritError):
     """The job, a flag or the configuration is wrong. Trying again will not help."""
+
+
+class LimitError(CulpritError):
+    """The caller has used up an allowance, for now."""
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class MachineError(CulpritError):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from app.config import read_toml
 from app.domain.model import tidy_key
 from app.domain.spec import MAX_FILE_BYTES, MAX_FILES, Submission
 from app.errors import InputError
-from app.settings import read_toml
 from culprit.commands.flags import JobFlags
 
 _PLAIN_FLAGS = ("command", "good", "bad", "find", "run", "control", "gpu", "timeout", "title", "project")

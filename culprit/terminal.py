@@ -84,7 +84,8 @@ def _news(job: JobResult) -> Iterable[tuple[object, Text]]:
 def _built(step: WorkStep) -> str:
     hits, compiles = step.cache_hits or 0, (step.cache_hits or 0) + (step.cache_misses or 0)
     outcome = "failed to build" if step.note else "built"
-    return f"{subject_label(step.subject)}  {outcome} in {duration(step.seconds or 0)}, {hits} of {compiles} compiles cached"
+    took = duration(step.seconds or 0)
+    return f"{subject_label(step.subject)}  {outcome} in {took}, {hits} of {compiles} compiles cached"
 
 
 def release_line(release: ReleaseVerdict) -> Text:

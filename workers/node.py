@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Self
 
 from celery.worker import WorkController, state
+from kombu import Queue
 from kombu.exceptions import KombuError
 from sqlalchemy import delete
 from sqlalchemy.exc import OperationalError
@@ -57,14 +58,14 @@ class Worker:
         """Stop the running work and hand it back."""
         self._stopping.set()
         self._watch.stop.set()
-        state.should_stop = 0  # type: ignore[attr-defined]
+        state.should_stop = 0  # type: ignore[assignment]
         for chore in self._chores:
             chore.join()
         with self._busy, contextlib.suppress(OperationalError, KombuError, OSError):
             with self._service.db.write() as session:
                 session.execute(delete(Node).where(Node.id == self.id))
             with self._service.celery.connection_for_write() as broker:
-                broker.default_channel.queue_purge(self.id)
+                Queue(self.id).bind(broker.default_channel).purge()
             self._service.wake_workers()
 
     @property

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, MetaData, String, TypeDecorator, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from app.domain.equipment import Equipment, Placement
 from app.domain.evidence import Run
 from app.domain.history import CommitInfo, Ends
 from app.domain.needs import Needs
@@ -74,19 +75,28 @@ class Token(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[list[str]] = mapped_column(JSON, default=list)
+    # The server's defaults hold where these are absent.
+    reads_per_minute: Mapped[int | None]
+    submissions_per_minute: Mapped[int | None]
+    open_jobs: Mapped[int | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     revoked_at: Mapped[datetime | None]
 
 
 class Job(Base):
     __tablename__ = "jobs"
+    __table_args__ = tuple(
+        Index(None, *leading, "created_at", "id")
+        for leading in ((), ("state",), ("kind",), ("project",), ("token_id",))
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=lambda: secrets.token_hex(6))
     title: Mapped[str]
     project: Mapped[str]
-    state: Mapped[State] = mapped_column(default="queued", index=True)
+    state: Mapped[State] = mapped_column(default="queued")
     version: Mapped[int] = mapped_column(default=0)
-    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 
@@ -102,6 +112,7 @@ class Job(Base):
     # Written once, by workers.
     ends: Mapped[Ends | None] = mapped_column(Stored(Ends))
     recipe: Mapped[Recipe | None] = mapped_column(Stored(Recipe))
+    placement: Mapped[Placement] = mapped_column(Stored(Placement), default=Placement())
     commits: Mapped[bytes | None] = mapped_column(deferred=True)
     described: Mapped[tuple[CommitInfo, ...]] = mapped_column(Stored(tuple[CommitInfo, ...]), default=())
 
@@ -204,7 +215,17 @@ class Node(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     store: Mapped[str]
     private: Mapped[bool]  # works only on the jobs that it owns
+    equipment: Mapped[Equipment] = mapped_column(Stored(Equipment), default=Equipment())
     seen_at: Mapped[datetime]
+
+
+class ProjectRefs(Base):
+    """A project's releases and branches as a worker last saw them, to offer to users."""
+
+    __tablename__ = "project_refs"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    names: Mapped[list[str]] = mapped_column(JSON)
 
 
 class Outbox(Base):

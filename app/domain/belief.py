@@ -16,7 +16,7 @@ Weights = NDArray[np.float64]
 
 _NEVER = 1e-12
 # Most compiler failures show on every run; the others may have any rate.
-_FAILURE_PRIOR = {rate: 0.2 / 20 for rate in np.linspace(0.025, 0.975, 20)} | {1 - _NEVER: 0.8}
+_FAILURE_PRIOR = dict.fromkeys(np.linspace(0.025, 0.975, 20), 0.2 / 20) | {1 - _NEVER: 0.8}
 # Now and then good commits show the failure too, though much more rarely than bad ones.
 _STRAY_PRIOR = {_NEVER: 0.98, 0.01: 0.005, 0.03: 0.005, 0.1: 0.005, 0.2: 0.005}
 _STRAY_RATES, _FAILURE_RATES, _RATES_PRIOR = np.array(
@@ -60,4 +60,4 @@ class Belief:
 
 def _log_likelihood(counts: Weights, rates: Weights) -> Weights:
     """A row for each (failures, passes), and a column for each rate."""
-    return counts @ np.stack([np.log(rates), np.log1p(-rates)])
+    return np.outer(counts[:, 0], np.log(rates)) + np.outer(counts[:, 1], np.log1p(-rates))

@@ -26,7 +26,8 @@ _REJECTED = "|".join(
     (
         r"\.(?:ll|mir):\d+:\d+: error: .*",
         r"^(?:opt|llc|lli|llvm-as)\b.*<stdin>:\d+:\d+: error: .*",
-        r"(?i:unknown (?:command line )?(?:argument|option|flag)|un(?:supported|recognized) (?:command.line )?option).*",
+        r"(?i:unknown (?:command line )?(?:argument|option|flag)).*",
+        r"(?i:un(?:supported|recognized) (?:command.line )?option).*",
         r"for the \S+ option: .*",
         r"unknown (?:\w+ )?pass(?: name)? '.*",
         r"syntax for the new pass manager is not supported",

@@ -18,7 +18,7 @@ class Plan(NamedTuple):
 
 
 def plan(snapshot: Snapshot, *, stopped: str | None = None) -> Plan:
-    """For a job that is `stopped` (cancelled or failed) the action is its narrowed range, or no probes if it has no range yet."""
+    """For a `stopped` (cancelled or failed) job the action is its narrowed range, or no probes if it has none yet."""
     footing = find_footing(snapshot)
     inquiry, action = None, footing
     if isinstance(footing, Footing):

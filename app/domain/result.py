@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from app.domain.equipment import Placement
 from app.domain.evidence import Verdict
 from app.domain.history import CommitInfo
 from app.domain.model import Value
@@ -65,6 +66,7 @@ class Progress(Value):
     """The change lies after the first of these positions, up to the second."""
     commits_left: int | None = None
     builds_left: int | None = None
+    seconds_left: float | None = None
     verdicts: tuple[CommitVerdict, ...] = ()
 
 
@@ -129,6 +131,7 @@ class JobResult(Value):
     conclusion: Conclusion | None = None
     error: Problem | None = None
     waiting_for: str | None = None
+    placement: Placement = Placement()
     progress: Progress = Progress()
     releases: tuple[ReleaseVerdict, ...] = ()
     steps: tuple[WorkStep, ...] = ()

@@ -141,6 +141,12 @@ class JobSpec(Typed):
     budget: Budget = Budget()
     overrule: Annotated[dict[RevisionText, Overrule], Field(max_length=100)] = {}
     """Your own verdicts on commits, which replace the measured ones."""
+    suspects: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=20)] = ()
+    """Commits to try first. They change the order of the search, never its answer."""
+    slack_channel: Annotated[Annotated[str, Field(pattern=r"^#?[\w.-]{1,80}$")] | None, Blankable] = None
+    """Where to tell the result, if not in the operator's channel."""
+    callback: Annotated[Annotated[Text, Field(max_length=2000, pattern=r"^https?://\S+$")] | None, Blankable] = None
+    """A URL that gets the result. The operator must allow its host."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import or_, select, tuple_
 
 from app.db.models import Job, JobFile, LogChunk, Outbox, Work, now
 from app.domain.evidence import subject_label
 from app.domain.model import Value
-from app.domain.result import Delivery, JobResult, JobSummary, State, WorkStep
+from app.domain.result import Delivery, JobResult, JobSummary, Kind, State, WorkStep
+from app.jobs.placement import waiting_for
 from app.jobs.service import Service
 from app.jobs.snapshots import cost_of
 from app.jobs.submission import UnknownJobError, find_job
@@ -46,7 +46,8 @@ def job_result(service: Service, job_id: str) -> JobResult:
             files=tuple(session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))),
             conclusion=job.conclusion,
             error=job.error,
-            waiting_for=_waiting_for(service, session, job) if waiting else None,
+            waiting_for=waiting_for(job, service.live_nodes(session)) if waiting else None,
+            placement=job.placement,
             progress=job.progress,
             releases=job.releases,
             steps=tuple(_step(item) for item in work if item.started_at or item.state == "pending"),
@@ -64,12 +65,25 @@ def job_version(service: Service, job_id: str) -> int:
     return version
 
 
-def list_jobs(service: Service, *, state: State | None = None, after: str | None = None, limit: int = 50) -> JobPage:
-    """Newest first."""
+def list_jobs(
+    service: Service,
+    *,
+    search: str = "",
+    state: State | None = None,
+    kind: Kind | None = None,
+    project: str | None = None,
+    commit: str | None = None,
+    after: str | None = None,
+    limit: int = 50,
+) -> JobPage:
+    """Newest first. Each word of `search` must be in a job's title, headline, id or culprit."""
+    filters = {"state": state, "kind": kind, "project": project, "commit": commit}
     query = select(*(getattr(Job, field) for field in JobSummary.model_fields))
+    query = query.filter_by(**{name: value for name, value in filters.items() if value})
+    for word in search.split():
+        columns = (Job.title, Job.headline, Job.id, Job.commit)
+        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
     with service.db.read() as session:
-        if state:
-            query = query.where(Job.state == state)
         if after:
             last = find_job(session, after)
             query = query.where(tuple_(Job.created_at, Job.id) < (last.created_at, last.id))
@@ -88,11 +102,6 @@ def read_logs(service: Service, job_id: str, *, step: int | None = None, after: 
         find_job(session, job_id)
         rows = session.execute((query if step is None else query.where(Work.id == step)).order_by(LogChunk.id))
         return [LogPiece(*row) for row in rows]
-
-
-def _waiting_for(service: Service, session: Session, job: Job) -> str | None:
-    nodes = [node for node in service.live_nodes(session) if job.owner == (node.id if node.private else None)]
-    return None if nodes else "a worker: none is running"
 
 
 def _step(work: Work) -> WorkStep:

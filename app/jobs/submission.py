@@ -1,6 +1,6 @@
 """Starting, continuing and cancelling jobs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 from sqlalchemy import select
@@ -90,7 +90,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
     if changes.find not in (None, earlier.spec.find):  # the old good end lies on the wrong side
         fields |= {"good": earlier.conclusion and earlier.conclusion.fixed_in, "overrule": {}}
     fields |= changes.model_dump(exclude_none=True) | {"overrule": fields["overrule"] | changes.overrule}
-    origin = Origin(**asdict(origin) | {"local_repo": earlier.local_repo})
+    origin = replace(origin, local_repo=earlier.local_repo)
     return submit(service, Submission.read(fields, "The job"), origin, continues=job_id)
 
 
@@ -114,7 +114,7 @@ def files_of(session: Session, job_id: str) -> dict[str, bytes]:
 
 
 def _pinned(end: End | None) -> str | None:
-    return end and (end.release or end.commit)
+    return (end.release or end.commit) if end else None
 
 
 def _inherit(session: Session, earlier_id: str, job: Job) -> None:

@@ -28,7 +28,7 @@ def run(
     job = read_submission(flags)
     if repo and not repo.expanduser().is_dir():
         raise InputError(f"The folder {repo} does not exist; give --repo the path of a local git repository.")
-    local_repo = repo and str(repo.expanduser().resolve())
+    local_repo = str(repo.expanduser().resolve()) if repo else None
 
     from app.jobs.submission import Origin, submit
     from culprit.embedded import run_here

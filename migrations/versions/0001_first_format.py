@@ -26,14 +26,25 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("store", sa.String(), nullable=False),
         sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("equipment", sa.JSON(), nullable=False),
         sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_nodes")),
+    )
+    op.create_table(
+        "project_refs",
+        sa.Column("project", sa.String(), nullable=False),
+        sa.Column("names", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("project", name=op.f("pk_project_refs")),
     )
     op.create_table(
         "tokens",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("scopes", sa.JSON(), nullable=False),
+        sa.Column("reads_per_minute", sa.Integer(), nullable=True),
+        sa.Column("submissions_per_minute", sa.Integer(), nullable=True),
+        sa.Column("open_jobs", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
@@ -58,6 +69,7 @@ def upgrade() -> None:
         sa.Column("notify", sa.JSON(), nullable=False),
         sa.Column("ends", sa.JSON(), nullable=True),
         sa.Column("recipe", sa.JSON(), nullable=True),
+        sa.Column("placement", sa.JSON(), nullable=False),
         sa.Column("commits", sa.LargeBinary(), nullable=True),
         sa.Column("described", sa.JSON(), nullable=False),
         sa.Column("progress", sa.JSON(), nullable=False),
@@ -72,8 +84,11 @@ def upgrade() -> None:
         sa.UniqueConstraint("idempotency_key", name=op.f("uq_jobs_idempotency_key")),
     )
     op.create_index(op.f("ix_jobs_commit"), "jobs", ["commit"], unique=False)
-    op.create_index(op.f("ix_jobs_created_at"), "jobs", ["created_at"], unique=False)
-    op.create_index(op.f("ix_jobs_state"), "jobs", ["state"], unique=False)
+    op.create_index(op.f("ix_jobs_created_at_id"), "jobs", ["created_at", "id"], unique=False)
+    op.create_index(op.f("ix_jobs_kind_created_at_id"), "jobs", ["kind", "created_at", "id"], unique=False)
+    op.create_index(op.f("ix_jobs_project_created_at_id"), "jobs", ["project", "created_at", "id"], unique=False)
+    op.create_index(op.f("ix_jobs_state_created_at_id"), "jobs", ["state", "created_at", "id"], unique=False)
+    op.create_index(op.f("ix_jobs_token_id_created_at_id"), "jobs", ["token_id", "created_at", "id"], unique=False)
     op.create_table(
         "job_files",
         sa.Column("job_id", sa.String(), nullable=False),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from app.settings import Limits
+from app.config import Limits
 from workers.watch import Watch
 
 _POLL_SECONDS = 0.1

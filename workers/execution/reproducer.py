@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.config import Limits
 from app.domain.evidence import Run, Step
 from app.domain.needs import is_archive, is_script
 from app.domain.spec import JobSpec
 from app.errors import InputError, MachineError
-from app.settings import Limits
 from workers.execution.output import condense
 from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox

@@ -60,7 +60,7 @@ class Sandbox:
             last_output = text
             sink(text)
 
-        with open(status_out, "rb") as status:
+        with os.fdopen(status_out, "rb") as status:
             try:
                 ended = supervise([*wrapper, "--", *command], remember, watch, bounds, env={}, pass_fds=[status_in])
             finally:

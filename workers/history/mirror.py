@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from app.config import Project
 from app.errors import InputError, MachineError
-from app.settings import Project
 from workers.execution.process import Bounds, supervise
 from workers.watch import Watch
 

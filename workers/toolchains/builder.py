@@ -10,10 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from app.config import Builds
 from app.domain.recipe import Recipe
 from app.errors import MachineError
 from app.jobs.outcomes import BuildEnded
-from app.settings import Builds
 from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.history.checkout import Checkout

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.config import Project
 from app.domain.needs import Needs
 from app.domain.revisions import newest_matching, version_key
 from app.errors import InputError, MachineError
-from app.settings import Project
 from workers.execution.reproducer import Toolchain
 from workers.toolchains import conda
 

@@ -1,0 +1,5 @@
+"""GitHub's webhook."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

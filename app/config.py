@@ -1,0 +1,97 @@
+"""The operator's configuration file."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from app.domain.model import AnyCase, OneOrMany, Typed
+from app.errors import InputError
+
+LLVM_REPO = "https://github.com/llvm/llvm-project.git"
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Version = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]
+
+
+class Project(Typed):
+    repo: str = LLVM_REPO
+    recipe: Annotated[Literal["llvm", "cmake"] | None, AnyCase] = None
+    """By what the repository holds, if absent."""
+    cmake_args: Annotated[tuple[str, ...], OneOrMany] = ()
+    trunk: str | None = None
+    """The repository's default branch, if absent."""
+    web: str | None = None
+    """The GitHub page of the repository, for links. Taken from `repo` if that is on GitHub."""
+    releases: dict[Version, Folder] = {}
+    """Toolchains that are already on the nodes, by version."""
+    release_channel: str = "conda-forge"
+    """Where other releases come from; nowhere, if empty."""
+
+    @property
+    def is_local(self) -> bool:
+        return not re.match(r"\w+://|[\w.@-]+:", self.repo)
+
+    @property
+    def web_url(self) -> str | None:
+        hosted = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", self.repo)
+        return self.web.rstrip("/") if self.web else hosted and f"https://github.com/{hosted[1]}"
+
+
+class Limits(Typed):
+    """For each step of a reproducer."""
+
+    memory_mb: int = Field(16_384, gt=0)
+    processes: int = Field(1024, gt=0)
+    disk_mb: int = Field(8192, gt=0)
+    output_mb: int = Field(64, gt=0)
+
+
+class Builds(Typed):
+    store: str | None = None
+    """A folder or an s3:// URL that nodes share. In the home, if absent."""
+    jobs: int | None = Field(None, gt=0)
+    """Compilers at once. One per core, if absent."""
+    ccache_gb: float = Field(40, gt=0)
+
+
+class Config(Typed):
+    projects: dict[Annotated[str, AnyCase], Project] = {}
+    limits: Limits = Limits()
+    builds: Builds = Builds()
+    toolkits: Annotated[tuple[Folder, ...], OneOrMany] | None = None
+    """Folders of CUDA or ROCm. Those in the usual places, if absent."""
+
+    @property
+    def project_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.projects, "llvm"]))
+
+    def project(self, name: str, local_repo: str | None = None) -> Project:
+        """With `local_repo`, that folder stands in for the project's repository."""
+        if name not in self.project_names:
+            known = ", ".join(self.project_names)
+            raise InputError(f"There is no project {name!r}; choose from {known}, or add it to the configuration.")
+        project = self.projects.get(name, Project())
+        return project.model_copy(update={"repo": local_repo}) if local_repo else project
+
+
+def read_config(path: Path) -> Config:
+    config = Config.read(read_toml(path), str(path))
+    for name, project in config.projects.items():
+        if project.is_local:
+            repo = str(path.parent / Path(project.repo).expanduser())
+            config.projects[name] = project.model_copy(update={"repo": repo})
+    return config
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}); check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "; put patterns in single quotes" if "\\" in str(error) else "; correct it there"
+        raise InputError(f"{path} is not valid TOML: {error}{hint}.") from None

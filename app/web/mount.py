@@ -1,0 +1,6 @@
+"""Adds the pages to the application."""
+
+from fastapi import FastAPI
+
+
+def add_pages(application: FastAPI) -> None: ...

@@ -1,0 +1,5 @@
+"""Commands that talk to a server."""
+
+from typer import Typer
+
+cli = Typer()

@@ -1,0 +1,45 @@
+"""The server process: routes, the sweeper, the outbox and perhaps a worker."""
+
+import socket
+import threading
+from contextlib import ExitStack
+
+import uvicorn
+
+from app.api.application import create_application
+from app.errors import MachineError
+from app.integrations.senders import configured_senders
+from app.jobs.outbox import deliver
+from app.jobs.sweeper import every, sweep
+from app.jobs.tokens import create_token
+from culprit.terminal import say
+from culprit.wiring import log_to_stderr, open_service, stop_on_signals
+from workers.node import Worker
+from workers.toolchains.host import Host
+
+
+def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> None:
+    log_to_stderr()
+    with open_service() as service, _listen(host, port) as listener, ExitStack() as running:
+        address = f"http://{'localhost' if host in ('0.0.0.0', '::') else host}:{listener.getsockname()[1]}"
+        service.settings.url = service.settings.url or address
+        application, senders = create_application(service), configured_senders(service.settings)
+        if with_worker:
+            running.enter_context(Worker(service, Host.prepare(service.settings, say, sandboxed=sandboxed)))
+        stop_on_signals()  # uvicorn raises the signal again once it has stopped
+        stop = threading.Event()
+        running.callback(stop.set)
+        every(min(service.settings.lease_seconds / 2, 2), lambda: sweep(service), stop)
+        every(0.5, lambda: deliver(service, senders), stop)
+        say(f"Serving at {address}")
+        if service.db.embedded:
+            say(f"Sign in: {address}/sign-in#{create_token(service.db, 'local')}")
+        config = uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise MachineError(f"Cannot listen on {host}:{port} ({error.strerror}); choose another --port.") from None
