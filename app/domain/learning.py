@@ -32,9 +32,8 @@ def learn(spec: JobSpec, bad_runs: Sequence[Run], *, claimed: bool = True) -> Cr
     unlearnable = {"missing", "limit"} if claimed else {"missing", "limit", "rejected"}
     failures: list[Failure] = []
     for run in bad_runs:
-        control, failure = run.step("control"), failure_of(run, spec)
-        usable = failure and failure.kind not in unlearnable and (not control or control.succeeded)
-        if failure and usable and not any(map(failure.matches, failures)):
+        failure = failure_of(run, spec)
+        if failure and failure.kind not in unlearnable and not any(map(failure.matches, failures)):
             failures.append(failure)
     return BySignature(spec, tolerated, tuple(failures))
 

@@ -11,6 +11,12 @@ from app.domain.failures import Failure, generalize, read_failure, rejection
 from app.domain.patterns import per_line
 from app.domain.spec import JobSpec, Metric, Rule
 
+_NO_GPU = (
+    r"(?i)^.*(?:CUDA_ERROR_NO_(?:DEVICE|BINARY_FOR_GPU)|no CUDA-capable device|no kernel image is available"
+    r"|No images found compatible with the installed hardware|hipErrorNo(?:Device|BinaryForGpu)).*"
+)
+_CHECKS = {"control": "the control failed", "canary": "the toolchain's own test kernel did not run on the GPU"}
+
 
 class Judgement(NamedTuple):
     verdict: Verdict
@@ -41,13 +47,12 @@ class Criterion(ABC):
     """Warning signs that the bad end shows too, and which therefore say nothing about a revision."""
 
     def judge(self, run: Run) -> Judgement:
-        control = run.step("control")
-        if control and not control.succeeded:
-            return Judgement("other", f"the control failed: {read_failure(control)}")
+        if reason := why_void(run, self.spec):
+            return Judgement("other", reason)
         if not run.outcome.limit and (judgement := self._judge(run)):
             return judgement
-        reason = read_failure(run.outcome) or self._warning(run) or "neither the good nor the bad behaviour"
-        return Judgement("other", str(reason))
+        cause = read_failure(run.outcome) or self._warning(run) or "neither the good nor the bad behaviour"
+        return Judgement("other", str(cause))
 
     def tally(self, runs: Sequence[Run]) -> Tally:
         judgements = [self.judge(run) for run in runs]
@@ -149,6 +154,19 @@ class ByThreshold(Criterion):
         return f"{what} is {side} {self.threshold:.6g} (good end {self.good_value:.6g}, bad end {self.bad_value:.6g})"
 
 
+def why_void(run: Run, spec: JobSpec) -> str | None:
+    """Why the run says nothing about the revision, whatever the rules."""
+    for step in run.steps:
+        if step.name in _CHECKS and not step.succeeded:
+            return f"{_CHECKS[step.name]}: {read_failure(step)}"
+    if program := run.step("run"):
+        asked_for = [per_line(pattern) for rule in spec.bad_when for pattern in rule.output]
+        lines = per_line(_NO_GPU).findall(program.output)
+        if lines and not any(pattern.search(line) for pattern in asked_for for line in lines):
+            return f"the program never reached a GPU: {lines[0].strip()[:200]}"
+    return None
+
+
 def holds(rule: Rule, run: Run, spec: JobSpec) -> bool:
     step = run.step(rule.step or spec.last_step)
     return (
@@ -163,7 +181,7 @@ def holds(rule: Rule, run: Run, spec: JobSpec) -> bool:
 
 def failure_of(run: Run, spec: JobSpec) -> Failure | None:
     """What there is to learn from a run, for a job without `bad_when`."""
-    if any(holds(rule, run, spec) for rule in spec.good_when):
+    if why_void(run, spec) or any(holds(rule, run, spec) for rule in spec.good_when):
         return None
     failure = read_failure(run.outcome)
     return failure or (Failure("wrong", "exit code 0 without meeting good_when") if spec.good_when else None)
@@ -172,7 +190,7 @@ def failure_of(run: Run, spec: JobSpec) -> Failure | None:
 def warning_signs(run: Run) -> list[str]:
     """Signs that the exit code cannot be trusted: rejected input, a missing tool, or a crash behind a pipe."""
     signs = []
-    for step in run.steps:
+    for step in (step for step in run.steps if step.name != "canary"):
         if rejected := rejection(step.output):
             signs.append(f"input rejected: {rejected}")
         if (failure := read_failure(step)) and (step.succeeded or failure.kind == "missing"):
