@@ -1,0 +1,1 @@
+"""A bug report becomes a draft job."""

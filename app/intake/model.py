@@ -1,0 +1,52 @@
+"""What reading a report gives."""
+
+from typing import Any, Literal
+
+from app.domain.model import Value
+
+MAX_TITLE_CHARACTERS = 1000
+MAX_REPORT_CHARACTERS = 1 << 20  # GitHub's own limit is 65,536
+
+Symptom = Literal["crash", "assertion", "error", "wrong-result", "hang", "slow", "missed-optimisation", "none"]
+Missing = Literal["good", "bad", "source", "command", "check"]
+
+# What to tell the reporter about each thing that is missing.
+QUESTIONS: dict[Missing, str] = {
+    "good": "No version is said to work; Culprit will look for one.",
+    "bad": "No version is said to fail; Culprit will take the newest one that does.",
+    "source": "The input is missing; add it as a code block, an attachment or a Compiler Explorer link.",
+    "command": "The command is missing; add the command line that shows the failure.",
+    "check": "Nothing tells a good run from a bad one; make the program exit with a failure when it is wrong.",
+}
+
+
+class Reported(Value):
+    """Versions as the report spells them, even those that name no revision, such as 20.0.0git."""
+
+    good: str | None = None
+    bad: str | None = None
+
+
+class Draft(Value):
+    job: dict[str, Any] = {}
+    """The fields of a job that the report fills. Once it has `command`, it can be submitted as it is."""
+    tool: str | None = None
+    """The program that misbehaves."""
+    symptom: Symptom = "none"
+    signature: str | None = None
+    """The key line of the failure, as the report has it."""
+    gpu_arch: str | None = None
+    """The GPU's architecture, or its target if the report names no architecture."""
+    missing: tuple[Missing, ...] = ()
+    """What the report does not give. The service finds `good` and `bad` by itself."""
+    bisectable: bool = False
+    """False if the report describes no behaviour to search for."""
+    reported: Reported = Reported()
+    origins: dict[str, str] = {}
+    """Where each field came from, by its name: `good`, `command`, `signature`, `files/NAME` and so on."""
+    notes: tuple[str, ...] = ()
+    """What was changed, left out or doubted."""
+
+    @property
+    def runnable(self) -> bool:
+        return "command" in self.job and not {"source", "check"} & set(self.missing)
