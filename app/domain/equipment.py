@@ -15,7 +15,7 @@ def vendor_of(gpu: str) -> Vendor:
 
 def plain_architecture(architecture: str) -> str:
     """sm_90a names features of the sm_90 card; in gfx90a the letter is a digit."""
-    return architecture.rstrip("af") if vendor_of(architecture) == "nvidia" else architecture
+    return architecture.rstrip("af") if architecture.startswith("sm_") else architecture
 
 
 class Gpu(Value):
@@ -51,6 +51,8 @@ class Placement(Value):
     """What stays the same for all of a job's runs, so that only the commit varies."""
 
     toolkit: Toolkit | None = None
+    architectures: tuple[str, ...] = ()
+    """Those that the program is compiled for, where the job's `gpu` leaves that open."""
     gpu: str | None = None
     """The model and driver, from the first run on."""
 
@@ -61,14 +63,14 @@ class Equipment(Value):
 
     def gpus_for(self, wanted: Sequence[str], placement: Placement) -> list[Gpu]:
         """Those that suit a job's `gpu`, in service or not."""
-        names = {*wanted, *map(plain_architecture, wanted)}
+        names = set(map(plain_architecture, placement.architectures or wanted))
         return [
             gpu for gpu in self.gpus if {gpu.vendor, gpu.architecture} & names and placement.gpu in (None, gpu.make)
         ]
 
     def lacks(self, wanted: Sequence[str], placement: Placement) -> str | None:
         """What a job would have to wait for here."""
-        gpus = self.gpus_for(wanted, placement)
+        gpus, wanted = self.gpus_for(wanted, placement), placement.architectures or wanted
         if wanted and not gpus:
             return f"a GPU ({placement.gpu or ' or '.join(wanted)})"
         if wanted and all(gpu.fault for gpu in gpus):

@@ -4,7 +4,7 @@ import hashlib
 from typing import Literal
 
 from app.domain.model import Value
-from app.domain.needs import Needs
+from app.domain.needs import EXTENT, Needs
 
 
 class Recipe(Value):
@@ -21,16 +21,18 @@ class Recipe(Value):
     @property
     def family(self) -> str:
         """Shared by recipes that differ only in how much they build."""
-        return _digest(self.model_dump_json(exclude={"needs": {"tools", "backends"}}))
+        return _digest(self.model_dump_json(exclude={"needs": EXTENT}))
 
     @property
     def folder_key(self) -> str:
         """Shared by recipes that can use one build folder."""
-        return _digest(self.model_dump_json(exclude={"needs": {"tools"}}) + repr(self.needs.projects))
+        return _digest(
+            self.model_dump_json(exclude={"needs": {"tools", "offload", "architectures"}}) + repr(self.needs.projects)
+        )
 
     def is_served_by(self, built: Needs) -> bool:
         """Whether a build of the same family holds all that this recipe would build."""
-        return {*self.needs.tools} <= {*built.tools} and {*self.needs.backends} <= {*built.backends}
+        return all({*getattr(self.needs, part)} <= {*getattr(built, part)} for part in EXTENT)
 
 
 def _digest(text: str) -> str:

@@ -56,6 +56,13 @@ def _gpu(name: str) -> str:
     return name
 
 
+def _architecture(name: str) -> str:
+    if _gpu(name) in ("nvidia", "amd"):
+        raise ValueError(f"{name!r} is not an architecture; give one such as sm_80 or gfx90a")
+    return name
+
+
+Runtime = Literal["openmp", "flang"]
 Text = Annotated[str, AfterValidator(_no_nul)]
 Script = Annotated[Text, Field(min_length=1, max_length=65_536), AfterValidator(lambda s: s.replace("\r\n", "\n"))]
 Pattern = Annotated[Any, AfterValidator(_pattern), WithJsonSchema({"type": "string"})]
@@ -109,6 +116,9 @@ class BuildOptions(Typed):
     optimize: bool | None = None
     tools: Annotated[tuple[Annotated[str, _one_of([*TOOLS], "an LLVM tool")], ...], OneOrMany] = ()
     backends: Annotated[tuple[Annotated[str, _one_of([*BACKENDS], "a back end")], ...], OneOrMany] = ()
+    runtimes: Annotated[tuple[Annotated[Runtime, AnyCase], ...], OneOrMany] | None = None
+    architectures: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_architecture)], ...], OneOrMany] = ()
+    """The GPUs that the OpenMP device runtime is built for."""
 
 
 class Budget(Typed):
@@ -132,6 +142,8 @@ class JobSpec(Typed):
     run: Annotated[Script | None, Blankable] = None
     control: Annotated[Script | None, Blankable] = None
     gpu: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_gpu)], ...], OneOrMany, Blankable] = ()
+    canary: bool = True
+    """Believe a run on a GPU only after a small kernel from the same toolchain ran there."""
     timeout: float = Field(120, gt=0, le=6 * 3600)
     """Seconds per step."""
     bad_when: Rules = ()

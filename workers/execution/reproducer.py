@@ -7,7 +7,7 @@ from pathlib import Path
 
 from app.config import Limits
 from app.domain.evidence import Run, Step
-from app.domain.needs import is_archive, is_script
+from app.domain.scripts import is_archive, is_script
 from app.domain.spec import JobSpec
 from app.errors import InputError, MachineError
 from workers.execution.output import condense

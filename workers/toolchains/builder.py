@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,7 +20,7 @@ from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.history.checkout import Checkout
 from workers.history.mirror import Mirror
 from workers.toolchains.host import Host, remove_tree
-from workers.toolchains.recipes import PCH_FOLDER, RECIPES
+from workers.toolchains.recipes import PCH_FOLDER, RECIPES, Places
 from workers.toolchains.store import Store
 from workers.watch import Watch
 
@@ -61,7 +62,8 @@ def build(
             if built := builder.plainly(workspace / "plain"):
                 remove_tree(folder)
                 folder = workspace / "plain"
-        digest = store.put(folder, builder.steps.toolchain(folder), host) if built else None
+        built = built and builder.runtimes(folder)
+        digest = store.put(*builder.steps.toolchain(folder), host) if built else None
         remove_tree(workspace / "plain")
         hits, misses = builder.cache_counts()
         return BuildEnded(digest, store.id, "" if built else builder.output, builder.cpu_seconds, hits, misses)
@@ -109,27 +111,36 @@ class _Builder:
             return False  # in seconds, where the whole build might take an hour to reach it
         return self._ninja(folder, self.steps.targets())
 
+    def runtimes(self, folder: Path) -> bool:
+        """They always start from nothing, so a failure here needs no second try."""
+        if (targets := self.steps.runtime_targets()) and not self._ninja(folder, targets):
+            return False
+        if missing := self.steps.missing(folder):
+            self.output = f"The build succeeded, but did not make {' or '.join(missing)}."
+            self._watch.say(self.output)
+        return not missing
+
     def cache_counts(self) -> tuple[int, int]:
         log = self._workspace / "tmp" / "ccache.log"
         counts = Counter(log.read_text().splitlines() if log.exists() else [])
         return counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], counts["cache_miss"]
 
     def _configure(self, folder: Path, *, fresh: bool, pch: bool) -> bool:
-        sandbox, source, inside = self._sandbox(folder)
-        definitions = self.steps.definitions(sandbox.mount(PCH_FOLDER, "pch") if pch else None)
+        self.steps.clear(folder)
+        sandbox, source, places = self._sandbox(folder)
+        definitions = self.steps.definitions(places if pch else replace(places, pch=None))
         argv = ["cmake", *["--fresh"] * fresh, "-GNinja", "-Wno-dev", "--no-warn-unused-cli", "--log-level=NOTICE"]
-        argv += [f"-S{source}/{self.steps.root}", f"-B{inside}", _SELF_CONTAINED]
+        argv += [f"-S{source}/{self.steps.root}", f"-B{places.build}", _SELF_CONTAINED]
         argv += [f"-D{name}={value}" for name, value in definitions.items()]
-        return self._run(sandbox, [*argv, *self._recipe.cmake_args], inside)
+        return self._run(sandbox, [*argv, *self._recipe.cmake_args], places.build)
 
     def _ninja(self, folder: Path, arguments: Sequence[str]) -> bool:
-        sandbox, _, inside = self._sandbox(folder)
-        sandbox.mount(PCH_FOLDER, "pch")
-        return self._run(
-            sandbox, ["ninja", f"-j{self._options.jobs or len(os.sched_getaffinity(0))}", *arguments], inside
-        )
+        sandbox, _, places = self._sandbox(folder)
+        jobs = str(self._options.jobs or len(os.sched_getaffinity(0)))
+        sandbox.env["CMAKE_BUILD_PARALLEL_LEVEL"] = jobs  # for nested builds
+        return self._run(sandbox, ["ninja", f"-j{jobs}", *arguments], places.build)
 
-    def _sandbox(self, folder: Path) -> tuple[Sandbox, str, str]:
+    def _sandbox(self, folder: Path) -> tuple[Sandbox, str, Places]:
         """The same paths in every workspace on every node, which ccache and precompiled headers need."""
         ccache = self._host.home / "ccache"
         for needed in (folder, ccache):
@@ -142,7 +153,8 @@ class _Builder:
             "CCACHE_STATSLOG": f"{sandbox.env['TMPDIR']}/ccache.log",
         }
         source = sandbox.mount(self.steps.source, "src", writable=True)
-        return sandbox, source, sandbox.mount(folder, BUILD_MOUNT, writable=True)
+        build_folder = sandbox.mount(folder, BUILD_MOUNT, writable=True)
+        return sandbox, source, Places(build_folder, host, sandbox.mount(PCH_FOLDER, "pch"))
 
     def _run(self, sandbox: Sandbox, argv: Sequence[str], cwd: str) -> bool:
         chunks: list[str] = []
