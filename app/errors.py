@@ -9,6 +9,18 @@ class InputError(CulpritError):
     """The job, a flag or the configuration is wrong. Trying again will not help."""
 
 
+class NotFoundError(InputError):
+    """There is no such job or file."""
+
+
+class NoTokenError(InputError):
+    """The caller gave no valid token."""
+
+
+class ForbiddenError(InputError):
+    """The caller's token does not allow this."""
+
+
 class LimitError(CulpritError):
     """The caller has used up an allowance, for now."""
 

@@ -1,14 +1,22 @@
 """The environment."""
 
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.config import Config, Folder, read_config
+from app.domain.model import AnyCase
 from app.errors import InputError
+
+
+def _words(given: object) -> object:
+    return given.lower().replace(",", " ").split() if isinstance(given, str) else given
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
 
 
 class Environment(BaseSettings):
@@ -22,8 +30,10 @@ class Environment(BaseSettings):
             return cls()
         except ValidationError as error:
             problem = error.errors()[0]
-            reason = problem["msg"].removeprefix("Value error, ").lower()
-            raise InputError(f"CULPRIT_{str(problem['loc'][0]).upper()} is wrong: {reason}.") from None
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise InputError(
+                f"CULPRIT_{str(problem['loc'][0]).upper()} is wrong: {reason[0].lower()}{reason[1:]}."
+            ) from None
 
 
 class Settings(Environment):
@@ -33,6 +43,19 @@ class Settings(Environment):
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
     slack_webhook_url: SecretStr | None = None
+    slack_bot_token: SecretStr | None = None
+    slack_channel: str | None = None
+    """Where the bot tells of jobs that name no channel. The webhook does, if absent."""
+    slack_api_url: str = "https://slack.com/api/"
+    callback_secret: SecretStr | None = None
+    callback_hosts: Words = ()
+    """`host` for HTTPS on its usual port, or a whole origin such as `http://host:8080`."""
+    reads_per_minute: int = Field(1200, gt=0)
+    submissions_per_minute: int = Field(60, gt=0)
+    open_jobs: int = Field(200, gt=0)
+    """These three are for each token that has no limits of its own."""
+    log_format: Annotated[Literal["json", "text"] | None, AnyCase] = None
+    """Text on a terminal and JSON elsewhere, if absent."""
     lease_seconds: float = Field(60, ge=1)
     url: str | None = None
     """Where users reach the server, for links."""
@@ -45,6 +68,14 @@ class Settings(Environment):
         if url and not url.get_secret_value().startswith(("https://", "http://")):
             raise ValueError("it must start with https://")
         return url
+
+    @field_validator("slack_channel", "callback_hosts")
+    @classmethod
+    def _has_its_secret(cls, value: object, info: ValidationInfo) -> object:
+        secret = "slack_bot_token" if info.field_name == "slack_channel" else "callback_secret"
+        if value and not info.data.get(secret):
+            raise ValueError(f"it needs CULPRIT_{secret.upper()} too")
+        return value
 
     @cached_property
     def operator(self) -> Config:

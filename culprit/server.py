@@ -5,17 +5,30 @@ import threading
 from contextlib import ExitStack
 
 import uvicorn
+from fastapi import FastAPI
 
 from app.api.application import create_application
 from app.errors import MachineError
 from app.integrations.senders import configured_senders
 from app.jobs.outbox import deliver
 from app.jobs.sweeper import every, sweep
-from app.jobs.tokens import create_token
+from app.jobs.tokens import create_token, revoke_tokens
 from culprit.terminal import say
 from culprit.wiring import log_to_stderr, open_service, stop_on_signals
 from workers.node import Worker
 from workers.toolchains.host import Host
+
+_SIGN_IN = "sign-in link"
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, application: FastAPI) -> None:
+        super().__init__(uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=10))
+        self._feed = application.state.feed
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._feed.close()  # or it would wait for the event streams
+        await super().shutdown(sockets)
 
 
 def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> None:
@@ -33,9 +46,9 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         every(0.5, lambda: deliver(service, senders), stop)
         say(f"Serving at {address}")
         if service.db.embedded:
-            say(f"Sign in: {address}/sign-in#{create_token(service.db, 'local')}")
-        config = uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=2)
-        uvicorn.Server(config).run([listener])
+            revoke_tokens(service.db, _SIGN_IN)
+            say(f"Sign in: {address}/sign-in#{create_token(service.db, _SIGN_IN, ['admin'])}")
+        _Server(application).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

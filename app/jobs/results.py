@@ -1,7 +1,6 @@
 """Reading jobs for display."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from sqlalchemy import or_, select, tuple_
 
@@ -9,6 +8,7 @@ from app.db.models import Job, JobFile, LogChunk, Outbox, Work, now
 from app.domain.evidence import subject_label
 from app.domain.model import Value
 from app.domain.result import Delivery, JobResult, JobSummary, Kind, State, WorkStep
+from app.errors import NotFoundError
 from app.jobs.placement import waiting_for
 from app.jobs.service import Service
 from app.jobs.snapshots import cost_of
@@ -21,7 +21,7 @@ class JobPage(Value):
     """Give this as `after` for the next page."""
 
 
-class LogPiece(NamedTuple):
+class LogPiece(Value):
     id: int
     step: int
     text: str
@@ -92,16 +92,28 @@ def list_jobs(
     return JobPage(jobs=jobs, next=jobs[-1].id if len(rows) > limit else None)
 
 
-def read_logs(service: Service, job_id: str, *, step: int | None = None, after: int = 0) -> list[LogPiece]:
+def read_logs(
+    service: Service, job_id: str, *, step: int | None = None, after: int = 0, limit: int | None = None
+) -> list[LogPiece]:
     query = (
         select(LogChunk.id, LogChunk.work_id, LogChunk.text)
         .join(Work)
         .where(Work.job_id == job_id, LogChunk.id > after)
+        .order_by(LogChunk.id)
+        .limit(limit)
     )
     with service.db.read() as session:
         find_job(session, job_id)
-        rows = session.execute((query if step is None else query.where(Work.id == step)).order_by(LogChunk.id))
-        return [LogPiece(*row) for row in rows]
+        rows = session.execute(query if step is None else query.where(Work.id == step))
+        return [LogPiece(id=row.id, step=row.work_id, text=row.text) for row in rows]
+
+
+def job_file(service: Service, job_id: str, name: str) -> bytes:
+    with service.db.read() as session:
+        find_job(session, job_id)
+        if not name.isprintable() or (file := session.get(JobFile, (job_id, name))) is None:
+            raise NotFoundError(f"Job {job_id} has no file {name[:255]!r}; check the name.")
+        return file.content
 
 
 def _step(work: Work) -> WorkStep:

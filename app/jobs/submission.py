@@ -7,18 +7,20 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.models import Job, JobFile, RunRecord, Work
+from app.db.models import Job, JobFile, Outbox, RunRecord, Token, Work
 from app.domain.history import End
 from app.domain.model import AnyCase, Typed
 from app.domain.spec import Blankable, Budget, Overrule, RevisionText, Submission
-from app.errors import InputError
+from app.errors import ForbiddenError, InputError, NotFoundError
+from app.jobs.admission import channels_for, check_allowance
 from app.jobs.service import Service
+from app.jobs.tokens import may_cancel
 from app.jobs.transition import advance
 
 
-class UnknownJobError(InputError):
+class UnknownJobError(NotFoundError):
     def __init__(self, job_id: str) -> None:
-        super().__init__(f"There is no job {job_id!r}; check the id.")
+        super().__init__(f"There is no job {job_id[:80]!r}; check the id.")
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,15 @@ def submit(service: Service, submission: Submission, origin: Origin, continues: 
         project=spec.project,
         spec=spec,
         continues=continues,
-        notify=["slack"] if service.settings.slack_webhook_url else [],
+        notify=channels_for(service.settings, spec),
         **(asdict(origin) | {"idempotency_key": key}),
     )
     try:
         with service.db.write() as session:
             session.add(job)
-            session.flush()
+            session.flush()  # first, so that a repeated request gets its job even at the limit
+            if origin.token_id is not None:
+                check_allowance(service.settings, session, origin.token_id)
             session.add(Work(job_id=job.id, kind="resolve"))
             session.add_all(JobFile(job_id=job.id, name=name, content=data) for name, data in submission.files.items())
             if continues:
@@ -90,16 +94,24 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
     if changes.find not in (None, earlier.spec.find):  # the old good end lies on the wrong side
         fields |= {"good": earlier.conclusion and earlier.conclusion.fixed_in, "overrule": {}}
     fields |= changes.model_dump(exclude_none=True) | {"overrule": fields["overrule"] | changes.overrule}
+    if origin.token_id != earlier.token_id:  # the callback is its submitter's
+        fields["callback"] = None
     origin = replace(origin, local_repo=earlier.local_repo)
     return submit(service, Submission.read(fields, "The job"), origin, continues=job_id)
 
 
-def cancel(service: Service, job_id: str) -> None:
-    def record(_session: Session, job: Job) -> None:
+def cancel(service: Service, job_id: str, by: Token | None = None) -> None:
+    """`by` is absent where the service itself cancels, or someone at its terminal."""
+
+    def record(session: Session, job: Job) -> None:
         job.state = "cancelled"
+        if "callback" in job.notify:  # people need no message, but a program would wait for ever
+            session.add(Outbox(job_id=job.id, channel="callback"))
 
     with service.db.read() as session:
-        find_job(session, job_id)
+        submitter_id = find_job(session, job_id).token_id
+    if by and not may_cancel(by, submitter_id):
+        raise ForbiddenError(f"Job {job_id} is not this token's; cancel it with its own, or with the scope 'admin'.")
     advance(service, job_id, record)
 
 

@@ -1,35 +1,76 @@
-"""Access tokens. Only their hashes are stored; they are random enough to need no salt."""
+"""Access tokens, and what each may do. Only their hashes are stored; they are random enough to need no salt."""
 
 import hashlib
+import math
 import secrets
+import time
+from collections.abc import Sequence
+from typing import Literal, get_args
 
-from sqlalchemy import select, update
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+from sqlalchemy import bindparam, select, update
 
 from app.db.database import Database
 from app.db.models import Token, now
-from app.errors import InputError
+from app.errors import ForbiddenError, InputError, LimitError, NoTokenError
+from app.jobs.service import Service
+
+Scope = Literal["read", "submit", "admin"]
+USUAL_SCOPES = ("read", "submit")
+_LIVE = Token.revoked_at.is_(None)
+_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"), _LIVE)
+_requests = FixedWindowRateLimiter(MemoryStorage())
 
 
-def create_token(db: Database, name: str) -> str:
+def create_token(db: Database, name: str, scopes: Sequence[str] = USUAL_SCOPES, **limits: int | None) -> str:
+    """`limits` are the token's own `reads_per_minute`, `submissions_per_minute` and `open_jobs`."""
     if not name.strip() or not name.isprintable():
         raise InputError("A token needs a name in plain text, such as its user's.")
+    if unknown := set(scopes) - set(get_args(Scope)):
+        raise InputError(f"There is no scope {min(unknown)!r}; choose from {', '.join(get_args(Scope))}.")
     secret = f"culprit_{secrets.token_urlsafe(32)}"
     with db.write() as session:
-        session.add(Token(name=name.strip(), digest=_digest(secret)))
+        session.add(Token(name=name.strip(), digest=_digest(secret), scopes=sorted(set(scopes)), **limits))
     return secret
 
 
 def revoke_tokens(db: Database, name: str) -> int:
     with db.write() as session:
-        revocation = (
-            update(Token).where(Token.name == name.strip(), Token.revoked_at.is_(None)).values(revoked_at=now())
-        )
+        revocation = update(Token).where(Token.name == name.strip(), _LIVE).values(revoked_at=now())
         return len(session.scalars(revocation.returning(Token.id)).all())
+
+
+def live_tokens(db: Database) -> Sequence[Token]:
+    with db.read() as session:
+        return session.scalars(select(Token).where(_LIVE).order_by(Token.id)).all()
 
 
 def find_token(db: Database, secret: str) -> Token | None:
     with db.read() as session:
-        return session.scalar(select(Token).where(Token.digest == _digest(secret.strip()), Token.revoked_at.is_(None)))
+        return session.scalar(_BY_DIGEST, {"digest": _digest(secret.strip())})
+
+
+def allows(token: Token, scope: Scope) -> bool:
+    return scope in token.scopes or "admin" in token.scopes
+
+
+def may_cancel(token: Token, submitter_id: int | None) -> bool:
+    return allows(token, "admin") or (allows(token, "submit") and token.id == submitter_id)
+
+
+def admit(service: Service, secret: str, scope: Scope) -> Token:
+    """Let one request in. Reads and other requests are counted apart, so that neither uses up the other."""
+    if not (token := find_token(service.db, secret)):
+        raise NoTokenError("The token is missing, wrong or revoked; get one with `culprit token create NAME`.")
+    if not allows(token, scope):
+        raise ForbiddenError(f"This token lacks the scope '{scope}'; ask the operator for one that has it.")
+    rate = RateLimitItemPerMinute(token.reads_per_minute or service.settings.reads_per_minute)
+    if not _requests.hit(rate, token.digest, scope):
+        wait = max(1, math.ceil(_requests.get_window_stats(rate, token.digest, scope).reset_time - time.time()))
+        raise LimitError(f"This token may make {rate.amount} requests a minute; try again in {wait} s.", wait)
+    return token
 
 
 def _digest(secret: str) -> str:

@@ -1,0 +1,146 @@
+"""The routes for jobs."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import Body, Depends, Header, Path, Query, Response
+from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from app.api import examples
+from app.api.dependencies import Caller, TheFeed, TheService, guarded_router
+from app.api.errors import documented
+from app.domain.model import AnyCase, Value
+from app.domain.result import OPEN_STATES, JobResult, Kind, State
+from app.domain.spec import Submission
+from app.jobs import results, submission
+from app.jobs.results import JobPage, LogPiece, job_result
+
+router = guarded_router("/api/v1/jobs")
+_PRINTABLE = r"^[^\x00-\x1f]*$"
+_LARGEST_ID = 2**31 - 1
+
+JobId = Annotated[str, Path(alias="id", examples=["3f9c1a7be204"])]
+Words = Annotated[str, Query(max_length=300, pattern=_PRINTABLE)]
+Step = Annotated[int | None, Query(ge=0, le=_LARGEST_ID, description="Only the log of the step with this id.")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(max_length=255, pattern=_PRINTABLE, description="A request repeated with this key returns the same job."),
+]
+
+
+class LogPage(Value):
+    pieces: list[LogPiece]
+    next: int
+    """Give this as `after` to go on. A page without pieces is the end, for now."""
+
+
+def _job(job_id: JobId, service: TheService) -> JobResult:
+    return job_result(service, job_id)
+
+
+TheJob = Annotated[JobResult, Depends(_job)]
+
+
+@router.post("", status_code=201, responses=documented(400, 413))
+def submit_job(
+    job: Annotated[Submission, Body(openapi_examples=examples.JOBS)],
+    service: TheService,
+    token: Caller,
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> JobResult:
+    """Start a bisection. Only `command` is required."""
+    job_id = submission.submit(service, job, submission.Origin(token.id, idempotency_key))
+    response.headers["Location"] = f"{router.prefix}/{job_id}"
+    return job_result(service, job_id)
+
+
+@router.get("", responses=documented(404))
+def list_jobs(
+    service: TheService,
+    search: Words = "",
+    state: Annotated[State | None, AnyCase] = None,
+    kind: Annotated[Kind | None, AnyCase] = None,
+    project: Annotated[Words, AnyCase] = "",
+    commit: Annotated[Words, AnyCase] = "",
+    after: Words = "",
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> JobPage:
+    """Newest first. Each word of `search` must be in a job's title, headline, id or culprit."""
+    return results.list_jobs(
+        service, search=search, state=state, kind=kind, project=project, commit=commit, after=after, limit=limit
+    )
+
+
+@router.get("/{id}", responses=documented(404))
+async def get_job(job: TheJob) -> JobResult:
+    return job
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def follow_job(
+    job: TheJob, feed: TheFeed, last_event_id: Annotated[int, Header(description="The last id that you saw.")] = -1
+) -> AsyncIterator[ServerSentEvent]:
+    """An event `job` with the whole job, now and at each change. The stream ends when the job does."""
+    async with aclosing(feed.follow(job)) as versions:
+        async for job in versions:
+            if job.version > last_event_id:
+                yield ServerSentEvent(event="job", id=str(job.version), data=job)
+            if job.state not in OPEN_STATES:
+                return
+
+
+@router.post("/{id}/cancel", responses=documented(404))
+def cancel_job(job_id: JobId, service: TheService, token: Caller) -> JobResult:
+    """Stop a job. It keeps the range narrowed so far. Another token's job needs the scope `admin`."""
+    submission.cancel(service, job_id, by=token)
+    return job_result(service, job_id)
+
+
+@router.post("/{id}/resume", status_code=201, responses=documented(400, 404, 413))
+def resume_job(
+    job_id: JobId,
+    service: TheService,
+    token: Caller,
+    changes: Annotated[submission.Changes, Body(openapi_examples=examples.CHANGES)] = submission.Changes(),  # noqa: B008
+    idempotency_key: IdempotencyKey = None,
+) -> JobResult:
+    """Start a new job from this one's evidence: to go on, widen the range, overrule a verdict or find the fix."""
+    return job_result(
+        service, submission.resume(service, job_id, changes, submission.Origin(token.id, idempotency_key))
+    )
+
+
+@router.get("/{id}/logs", responses=documented(404))
+def read_logs(
+    job_id: JobId, service: TheService, step: Step = None, after: Annotated[int, Query(ge=0, le=_LARGEST_ID)] = 0
+) -> LogPage:
+    """What the job's steps have printed, also while they run."""
+    pieces = results.read_logs(service, job_id, step=step, after=after, limit=200)
+    return LogPage(pieces=pieces, next=pieces[-1].id if pieces else after)
+
+
+class _Text(StreamingResponse):
+    media_type = "text/plain"
+
+
+@router.get("/{id}/logs/raw", response_class=_Text, responses=documented(404))
+def download_logs(job: TheJob, service: TheService, step: Step = None) -> Iterator[str]:
+    """The log as plain text. Without `step`, each step's log follows its title."""
+    for found in job.steps:
+        if step in (None, found.id) and (pieces := results.read_logs(service, job.id, step=found.id)):
+            text = "".join(piece.text for piece in pieces)
+            yield text if step else f"==> {found.title}\n{text.rstrip()}\n"
+
+
+class _Bytes(Response):
+    media_type = "application/octet-stream"
+
+
+@router.get("/{id}/files/{name:path}", response_class=_Bytes, responses=documented(404))
+def download_file(job_id: JobId, name: str, service: TheService) -> Response:
+    """One of the job's `files`, as it was submitted."""
+    headers = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
+    return _Bytes(results.job_file(service, job_id, name), headers=headers)
