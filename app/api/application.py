@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from app.api import github, jobs, monitoring
+from app.api import drafts, github, jobs, monitoring
 from app.api.body_limit import BodyLimit
 from app.api.errors import handle_errors
 from app.jobs.feed import Feed
@@ -21,7 +21,7 @@ def create_application(service: Service) -> FastAPI:
     )
     application.state.service, application.state.feed = service, Feed(service)
     handle_errors(application)
-    for router in (jobs.router, github.router, monitoring.public, monitoring.router):
+    for router in (jobs.router, drafts.router, github.router, monitoring.public, monitoring.router):
         application.include_router(router)
     add_pages(application)
     application.add_middleware(BodyLimit)

@@ -28,3 +28,13 @@ CHANGES: dict[str, Example] = {
     "overrule": {"summary": "Leave a commit out", "value": {"overrule": {"1a2b3c4d5e6f": "skip"}}},
     "fix": {"summary": "Search for the fix", "value": {"find": "fix"}},
 }
+REPORTS: dict[str, Example] = {
+    "markdown": {
+        "summary": "An issue's text",
+        "value": {
+            "title": "[InstCombine] Crash since LLVM 18",
+            "body": "```llvm\ndefine void @f() {\n  ret void\n}\n```\n`opt -passes=instcombine a.ll` crashes.",
+            "offline": True,
+        },
+    }
+}
