@@ -73,7 +73,7 @@ def prepare() -> Path:
     if not (tree / ".git/refs/tags/planted").exists():
         print(f"Downloading Debian 12's llvm-toolchain-15 source (137 MB), and making a history in {tree}", flush=True)
         shutil.rmtree(tree, ignore_errors=True)
-        Debian(settings, "bookworm").source("llvm-toolchain-15", tree)
+        Debian(settings.cache, "bookworm").source("llvm-toolchain-15", tree)
         generate(tree)
     return tree
 

@@ -38,7 +38,7 @@ def chromium():
     with FileLock(f"{root}.lock"):
         if not (fonts := root / "fonts.conf").exists():
             print(f"Unpacking Debian's Chromium into {root} (about 150 MB to download)")
-            Debian(SETTINGS, system["VERSION_CODENAME"]).unpack(
+            Debian(SETTINGS.cache, system["VERSION_CODENAME"]).unpack(
                 ["chromium", "chromium-common", "fonts-dejavu-core"], root
             )
             fonts.write_text(f"<fontconfig><dir>{root}/usr/share/fonts</dir></fontconfig>")

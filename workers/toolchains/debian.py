@@ -4,20 +4,23 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+
+from filelock import FileLock
 
 from app.errors import MachineError
 from app.settings import Settings
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_LISTS_LAST = 24 * 3600
 
 
 class Debian:
-    def __init__(self, settings: Settings, suite: str) -> None:
-        self._mirror, self._suite = settings.debian_mirror, suite
-        self._state = settings.cache / "apt" / suite
+    def __init__(self, cache: Path, suite: str) -> None:
+        self._suite, self._state = suite, cache / "apt" / suite
 
     def source(self, package: str, into: Path) -> None:
         """Unpack the package's upstream source, without Debian's patches."""
@@ -26,22 +29,24 @@ class Debian:
         into.mkdir(parents=True, exist_ok=True)
         _run(["tar", "-xf", str(tarball), "--no-same-owner", "--strip-components=1"], into)
 
-    def unpack(self, packages: Sequence[str], into: Path) -> None:
-        """The packages, and the shared libraries that they need and this system lacks."""
+    def unpack(self, packages: Sequence[str], into: Path, always: str = "") -> None:
+        """The packages, and those of their shared libraries that this system lacks or that match `always`."""
         plan = self._apt("install", "--simulate", "--no-install-recommends", *packages, cwd=self._state)
         statuses = _run(["dpkg-query", "-Wf", "${db:Status-Status} ${Package}\n"], self._state)
         present = {name.removesuffix("t64") for name in re.findall(r"^installed (\S+)", statuses, re.MULTILINE)}
         needed = re.findall(r"^Inst (lib\S+)(?<!-dev)(?<!-bin) ", plan, re.MULTILINE)
+        lacking = [name for name in needed if name.removesuffix("t64") not in present or re.fullmatch(always, name)]
         into.mkdir(parents=True, exist_ok=True)
-        self._apt("download", *packages, *(n for n in needed if n.removesuffix("t64") not in present), cwd=into)
+        self._apt("download", *sorted({*packages, *lacking}), cwd=into)
         for archive in into.glob("*.deb"):
             _run(["dpkg-deb", "-x", str(archive), "."], into)
             archive.unlink()
 
-    def names(self, pattern: str) -> list[str]:
-        """The packages whose whole names match."""
-        listed = _run(["apt-cache", *self._options, "pkgnames"], self._state).split()
-        return sorted(name for name in listed if re.fullmatch(pattern, name))
+    def versions(self, pattern: str) -> dict[str, str]:
+        """Of the packages whose whole names match."""
+        records = _run(["apt-cache", *self._options, "search", "--names-only", "--full", f"^{pattern}$"], self._state)
+        found = re.findall(r"^Package: (\S+)\n(?:.+\n)*?Version: (\S+)", records, re.MULTILINE)
+        return {name: version for name, version in found if re.fullmatch(pattern, name)}
 
     def _apt(self, *arguments: str, cwd: Path) -> str:
         return _run(["apt-get", *self._options, *arguments], cwd)
@@ -54,7 +59,7 @@ class Debian:
             )
         for folder in ("lists/partial", "archives/partial", "empty"):
             (self._state / folder).mkdir(parents=True, exist_ok=True)
-        mirror = self._mirror or _system_mirror()
+        mirror = Settings.read().debian_mirror or _system_mirror()
         sources = self._state / "sources.list"
         sources.write_text(
             "".join(f"{kind} [signed-by={_KEYRING}] {mirror} {self._suite} main\n" for kind in ("deb", "deb-src"))
@@ -67,7 +72,11 @@ class Debian:
             "Dir::Cache": self._state,
         }
         options = [f"-o{name}={value}" for name, value in folders.items()]
-        _run(["apt-get", *options, "--error-on=any", "update"], self._state)
+        options.append(f"-oDir::Cache::pkgcache={self._state}/pkgcache.bin")  # container images turn it off
+        with FileLock(self._state / "lock"):
+            if not (updated := self._state / "updated").exists() or time.time() - updated.stat().st_mtime > _LISTS_LAST:
+                _run(["apt-get", *options, "--error-on=any", "update"], self._state)
+                updated.touch()
         return options
 
 
