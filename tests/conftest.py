@@ -21,6 +21,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CULPRIT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CULPRIT_CACHE", str(programs.SETTINGS.cache))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
+    for variable in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):  # real GPUs would change where work goes
+        monkeypatch.setenv(variable, "")
     (tmp_path / "home").mkdir()
     # No test may reach LLVM's own repository, or conda-forge's releases.
     (tmp_path / "home/culprit.toml").write_text(f'[projects.llvm]\nrepo = "{tmp_path}/repo"\nrelease_channel = ""\n')

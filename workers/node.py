@@ -17,9 +17,10 @@ from sqlalchemy.exc import OperationalError
 
 from app.db.models import Node, now
 from app.jobs import leases
-from app.jobs.outcomes import Assignment, Outcome
+from app.jobs.outcomes import Assignment, Failed, Outcome
 from app.jobs.service import WAKE_TASK, Service
 from app.jobs.sweeper import every, sweep
+from workers.gpus.rack import Rack
 from workers.history.mirror import require_git
 from workers.tasks import Task
 from workers.toolchains.host import Host
@@ -36,7 +37,9 @@ class Worker:
         require_git()
         self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._service, self._host, self._store = service, host, Store(service.settings)
-        self._node = Node(id=self.id, store=self._store.id, private=private)
+        self._rack = Rack(service.settings, host)
+        self._private = private
+        self._draining = False
         self._stopping = threading.Event()
         self._busy = threading.Lock()
         self._watch = Watch()
@@ -48,6 +51,7 @@ class Worker:
         self._consumer.start()
         self._chores = [
             every(min(self._service.settings.lease_seconds / 4, 10), self._announce, self._stopping),
+            every(min(self._service.settings.lease_seconds, 60), self._rack.recheck, self._stopping),
             every(2 * self._beat_seconds, lambda: sweep(self._service), self._stopping),
         ]
         return self
@@ -72,8 +76,18 @@ class Worker:
     def alive(self) -> bool:
         return self._consumer.is_alive()
 
+    def drain(self) -> None:
+        """Take no more work, and return once the running work is reported."""
+        self._draining = True
+        with self._busy:
+            logger.info("Worker %s is drained", self.id)
+
+    @property
+    def _node(self) -> Node:
+        equipment = self._rack.equipment
+        return Node(id=self.id, store=self._store.id, private=self._private, equipment=equipment, seen_at=now())
+
     def _announce(self) -> None:
-        self._node.seen_at = now()
         with self._service.db.write() as session:
             session.merge(self._node)
 
@@ -82,17 +96,17 @@ class Worker:
 
         @celery.task(name=WAKE_TASK, shared=False)
         def wake() -> None:
-            self._drain()
+            self._work()
 
         celery.set_current()
         quiet = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
         WorkController(app=celery, hostname=self.id, pool="solo", concurrency=1, queues=[self.id], **quiet).start()
 
-    def _drain(self) -> None:
+    def _work(self) -> None:
         with self._busy:
             while True:
                 self._watch = Watch()
-                if self._stopping.is_set() or not (work := leases.claim(self._service, self._node)):
+                if self._draining or self._stopping.is_set() or not (work := leases.claim(self._service, self._node)):
                     return
                 self._report(work, self._perform(work, self._watch))
 
@@ -106,7 +120,7 @@ class Worker:
         done = threading.Event()
         heartbeat = every(self._beat_seconds, beat, done)
         try:
-            return Task(work, self._service, self._host, self._store, watch).perform()
+            return Task(work, self._service, self._host, self._store, self._rack, watch).perform()
         finally:
             done.set()
             heartbeat.join()
@@ -116,6 +130,8 @@ class Worker:
         log = self._watch.take_log()
         while True:
             try:
+                if isinstance(outcome, Failed):  # a GPU may have gone out of service
+                    self._announce()
                 return leases.report(self._service, work.lease, outcome, log)
             except OperationalError:
                 if self._stopping.is_set():

@@ -1,9 +1,12 @@
 """A job's first step: its revisions, its recipe and its releases. Bad input ends here, before any build."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal
 
+from app.config import Project
+from app.domain.dead_ends import OldestClang, place
+from app.domain.equipment import Placement, Toolkit
 from app.domain.history import End, Ends, Release
 from app.domain.needs import Needs, infer_needs
 from app.domain.recipe import Recipe
@@ -11,14 +14,20 @@ from app.domain.revisions import version_key
 from app.domain.spec import JobSpec
 from app.errors import InputError, MachineError
 from app.jobs.outcomes import Resolved
+from workers.gpus.toolkits import DOWNLOADS
+from workers.history.driver import clang_at
 from workers.history.mirror import Mirror
 from workers.history.revisions import is_settled, release_tags, resolve, trunk
 from workers.toolchains.host import HOST_ID
 from workers.toolchains.releases import OLDEST_MAJOR, Releases
 from workers.watch import Watch
 
+_MAX_BRANCHES = 200
 
-def resolve_job(spec: JobSpec, files: Mapping[str, bytes], mirror: Mirror, cache: Path, watch: Watch) -> Resolved:
+
+def resolve_job(
+    spec: JobSpec, files: Mapping[str, bytes], mirror: Mirror, toolkits: Collection[Toolkit], cache: Path, watch: Watch
+) -> Resolved:
     if mirror.project.is_local or not all(is_settled(mirror, text) for text in (spec.good, spec.bad, *spec.overrule)):
         mirror.update()
     good, bad = (resolve(mirror, text) if text else None for text in (spec.good, spec.bad))
@@ -32,6 +41,9 @@ def resolve_job(spec: JobSpec, files: Mapping[str, bytes], mirror: Mirror, cache
     name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
     recipe = Recipe(name=name, needs=needs_for(name, spec, files), cmake_args=mirror.project.cmake_args, host=HOST_ID)
     watch.say(f"good {good.commit if good else 'unknown'}, bad {bad.commit if bad else 'unknown'}, recipe {name}")
+    older = bad if spec.find == "fix" else good or bad
+    oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
+    placement = placement_for(mirror.project, spec, files, recipe.needs, toolkits, oldest)
     catalogue = Releases(mirror.project, recipe.needs, name == "llvm", cache, watch.say)
     ends = Ends(
         good=good,
@@ -42,7 +54,27 @@ def resolve_job(spec: JobSpec, files: Mapping[str, bytes], mirror: Mirror, cache
         releases=() if spec.metric else _releases(mirror, catalogue, good, bad, tip),
         overrule=overrule,
     )
-    return Resolved(ends, recipe)
+    return Resolved(ends, recipe, placement)
+
+
+def placement_for(
+    project: Project,
+    spec: JobSpec,
+    files: Mapping[str, bytes],
+    needs: Needs,
+    toolkits: Collection[Toolkit],
+    oldest: OldestClang | None = None,
+) -> Placement:
+    """`toolkits` are the workers' own."""
+    return place(spec, files, needs, [*toolkits, *(DOWNLOADS if project.release_channel else [])], oldest)
+
+
+def offered_names(mirror: Mirror) -> list[str]:
+    """Releases, newest first, and branches: what a form can suggest."""
+    branches = [ref.removeprefix("refs/heads/") for ref in mirror.refs if ref.startswith("refs/heads/")]
+    personal = ("users/", "revert-")  # LLVM has thousands
+    shared = [branch for branch in branches if not branch.startswith(personal)]
+    return [*sorted(release_tags(mirror), key=version_key, reverse=True), *shared[:_MAX_BRANCHES]]
 
 
 def needs_for(recipe: str, spec: JobSpec, files: Mapping[str, bytes]) -> Needs:

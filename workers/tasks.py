@@ -9,13 +9,16 @@ from app.domain.evidence import subject_kind
 from app.domain.history import Line
 from app.domain.result import Problem
 from app.errors import InputError, MachineError
-from app.jobs.outcomes import Assignment, BuildLost, Described, Failed, HandedBack, Listed, Outcome, Ran
+from app.jobs.fleet import publish_refs, toolkits_on_nodes
+from app.jobs.outcomes import Assignment, BuildLost, Described, Failed, HandedBack, Listed, Outcome, Ran, Resolved
 from app.jobs.service import Service
 from app.jobs.submission import files_of
 from workers.execution.reproducer import Reproducer, Toolchain
+from workers.gpus.rack import Rack
+from workers.gpus.rig import Rig
 from workers.history.commits import describe, first_parent_range
 from workers.history.mirror import Mirror
-from workers.resolution import resolve_job
+from workers.resolution import offered_names, resolve_job
 from workers.toolchains.builder import BUILD_MOUNT, build
 from workers.toolchains.host import HOST_ID, Host
 from workers.toolchains.releases import Releases
@@ -31,6 +34,7 @@ class Task:
     service: Service
     host: Host
     store: Store
+    rack: Rack
     watch: Watch
 
     def perform(self) -> Outcome:
@@ -62,7 +66,7 @@ class Task:
         work, settings = self.work, self.service.settings
         mirror = Mirror(settings.home, self.service.config.project(work.spec.project, work.local_repo), self.watch)
         if work.kind == "resolve":
-            return resolve_job(work.spec, self._files(), mirror, settings.cache, self.watch)
+            return self._resolve(mirror)
         assert work.ends and work.recipe
         if work.kind == "list":
             older, newer = work.subject.split("..")
@@ -85,9 +89,20 @@ class Task:
         with self.store.unpacked(work.artifact, self.host) as folder:
             return self._run(Toolchain(folder, is_llvm, BUILD_MOUNT))
 
+    def _resolve(self, mirror: Mirror) -> Resolved:
+        work, service = self.work, self.service
+        toolkits = {*self.rack.equipment.toolkits, *toolkits_on_nodes(service)}
+        resolved = resolve_job(work.spec, self._files(), mirror, toolkits, service.settings.cache, self.watch)
+        if not work.local_repo:
+            publish_refs(service, work.spec.project, offered_names(mirror))
+        return resolved
+
     def _run(self, toolchain: Toolchain) -> Ran:
-        reproducer = Reproducer(self.work.spec, self._files(), self.host, self.service.config.limits, self.watch)
-        return Ran([reproducer.run(toolchain) for _ in range(self.work.runs)])
+        work, files = self.work, self._files()
+        assert work.recipe
+        rig = Rig.for_job(self.rack, work.spec, files, work.recipe.needs, work.placement)
+        reproducer = Reproducer(work.spec, files, self.host, self.service.config.limits, self.watch, rig)
+        return Ran(reproducer.repeat(toolchain, work.runs))
 
     def _files(self) -> dict[str, bytes]:
         with self.service.db.read() as session:

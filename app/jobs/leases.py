@@ -23,6 +23,7 @@ from app.jobs.outcomes import (
     Ran,
     Resolved,
 )
+from app.jobs.placement import fits, pin_gpu
 from app.jobs.service import Service
 from app.jobs.snapshots import suitable_builds
 from app.jobs.transition import advance
@@ -38,13 +39,13 @@ def claim(service: Service, node: Node) -> Assignment | None:
             select(Work, Job)
             .join(Job)
             .where(Work.state == "pending", Work.not_before <= now(), Job.owner == (node.id if node.private else None))
-            .where(Work.store.is_(None) | (Work.store == node.store))
             .where(Work.build_key.is_(None) | Work.build_key.not_in(being_built))
             .order_by(Work.id)
         ).all()
+        nodes = service.live_nodes(session)
     for work, job in offers:
         try:
-            if assignment := _take(service, node, job.id, work.id):
+            if fits(node, job, work, nodes) and (assignment := _take(service, node, job.id, work.id)):
                 return assignment
         except IntegrityError:  # another node has just started the same build
             continue
@@ -55,7 +56,7 @@ def _take(service: Service, node: Node, job_id: str, work_id: int) -> Assignment
     with service.db.write() as session:
         job = session.get_one(Job, job_id, with_for_update={"key_share": True})
         work = session.get_one(Work, work_id)
-        if work.state != "pending":
+        if work.state != "pending" or (work.kind == "run" and not pin_gpu(job, node)):
             return None
         build = suitable_builds(session, job, {node.store}, work.subject).get(work.subject) if work.build_key else None
         if not (build and (build.digest is None or build.store == node.store)):
@@ -63,9 +64,8 @@ def _take(service: Service, node: Node, job_id: str, work_id: int) -> Assignment
             work.state, work.node, work.started_at, work.attempts = "running", node.id, now(), work.attempts + 1
             work.lease_token, work.lease_expires = lease.token, now() + service.lease
             job.state, job.started_at, job.version = "running", job.started_at or now(), job.version + 1
-            return Assignment(
-                lease, work.kind, work.subject, work.runs, work.artifact, job.spec, job.local_repo, job.ends, job.recipe
-            )
+            what = (work.kind, work.subject, work.runs, work.artifact)
+            return Assignment(lease, *what, job.spec, job.local_repo, job.ends, job.recipe, job.placement)
     advance(service, job_id)  # another job made this build meanwhile
     return None
 
@@ -106,8 +106,11 @@ def expire(service: Service, job_id: str, work_id: int) -> None:
 def _record(service: Service, session: Session, job: Job, work: Work, outcome: Outcome) -> None:
     work.state, work.lease_token, work.finished_at, work.note = "done", None, now(), None
     match outcome:
-        case Resolved(ends, recipe):
+        case Resolved(ends, recipe, placement):
+            # Inherited evidence holds only for the GPU that it came from.
+            earlier = session.get(Job, job.continues) if job.continues else None
             job.ends, job.recipe = ends, recipe
+            job.placement = placement.model_copy(update={"gpu": earlier and earlier.placement.gpu})
         case Listed(line):
             job.commits = line.pack()
         case Described(commits):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from app.db.models import WorkKind
+from app.domain.equipment import Placement
 from app.domain.evidence import Run
 from app.domain.history import CommitInfo, Ends, Line
 from app.domain.recipe import Recipe
@@ -28,12 +29,14 @@ class Assignment:
     local_repo: str | None
     ends: Ends | None
     recipe: Recipe | None
+    placement: Placement
 
 
 @dataclass(frozen=True)
 class Resolved:
     ends: Ends
     recipe: Recipe
+    placement: Placement
 
 
 @dataclass(frozen=True)

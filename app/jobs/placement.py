@@ -26,6 +26,15 @@ def fits(node: Node, job: Job, work: Work, nodes: Sequence[Node]) -> bool:
     return serves(node, job) and (work.kind != "build" or node.store in stores_for(job, [node, *nodes]))
 
 
+def pin_gpu(job: Job, node: Node) -> bool:
+    """The first run decides the job's GPU model and driver. False if another node has just decided otherwise."""
+    if not runners(job, [node]):
+        return False
+    if gpus := [gpu for gpu in node.equipment.gpus_for(job.spec.gpu, job.placement) if not gpu.fault]:
+        job.placement = job.placement.model_copy(update={"gpu": gpus[0].make})
+    return True
+
+
 def waiting_for(job: Job, nodes: Sequence[Node]) -> str | None:
     lacking = [node.equipment.lacks(job.spec.gpu, job.placement) for node in nodes if serves(node, job)]
     if not lacking:

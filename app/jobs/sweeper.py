@@ -9,6 +9,7 @@ from sqlalchemy import delete, select
 from app.db.models import Job, Node, Work, now
 from app.domain.result import OPEN_STATES
 from app.jobs.leases import expire
+from app.jobs.placement import stores_for
 from app.jobs.service import Service
 from app.jobs.submission import cancel
 from app.jobs.transition import advance
@@ -23,8 +24,8 @@ def sweep(service: Service) -> None:
         dead_leases = session.execute(
             select(Work.job_id, Work.id).where(Work.state == "running", Work.lease_expires < now())
         ).all()
-        out_of_reach = Work.store.is_not(None) & Work.store.not_in({node.store for node in nodes})
-        stranded = session.scalars(select(Work.job_id).where(Work.state == "pending", out_of_reach)).all()
+        to_run = select(Job, Work.store).join(Work).where(Work.state == "pending", Work.store.is_not(None))
+        stranded = [job.id for job, store in session.execute(to_run) if store not in stores_for(job, nodes)]
         ownerless = Job.owner.is_not(None) & Job.owner.not_in([node.id for node in nodes])
         abandoned = session.scalars(select(Job.id).where(Job.state.in_(OPEN_STATES), ownerless)).all()
         long_dead = session.scalars(select(Node.id).where(Node.seen_at < now() - 10 * service.lease)).all()

@@ -12,6 +12,7 @@ from app.domain.planner import plan
 from app.domain.repeat import repeat_command
 from app.domain.result import OPEN_STATES, Conclusion
 from app.domain.snapshot import Describe, ListCommits, Probe
+from app.jobs.placement import stores_for
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of, suitable_builds
 
@@ -43,7 +44,7 @@ def _plan(service: Service, session: Session, job: Job, work: Sequence[Work]) ->
     """Update the job from the planner's answer, and return the work that should now be open."""
     if job.ends is None:
         return [Work(job_id=job.id, kind="resolve", subject="")]
-    stores = {node.store for node in service.live_nodes(session) if job.owner in (None, node.id)}
+    stores = stores_for(job, service.live_nodes(session))
     builds = suitable_builds(session, job, stores)
     snapshot = snapshot_of(session, job, work, builds, stores)
     action, job.progress, job.releases = plan(snapshot, stopped=None if job.state in OPEN_STATES else job.state)

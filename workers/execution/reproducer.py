@@ -1,8 +1,9 @@
 """Runs a job's steps once on one toolchain, and records what happened."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from app.config import Limits
@@ -13,11 +14,14 @@ from app.errors import InputError, MachineError
 from workers.execution.output import condense
 from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
+from workers.gpus.cards import Card
+from workers.gpus.rig import Rig
 from workers.toolchains.host import Host
 from workers.watch import Watch
 
 _FULL_DISK_BYTES = 16 << 20
 _UNPACK_SECONDS = 600
+_CANARY_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,56 @@ class Reproducer:
     host: Host
     limits: Limits
     watch: Watch
+    rig: Rig | None = None
 
     def run(self, toolchain: Toolchain) -> Run:
+        return self.repeat(toolchain, 1)[0]
+
+    def repeat(self, toolchain: Toolchain, times: int) -> list[Run]:
+        if not (self.rig and self.rig.cards):
+            return [self._run(toolchain) for _ in range(times)]
+        with self.host.scratch() as folder:
+            (folder / "work").mkdir()
+            canary = self._prepare_canary(self.rig, toolchain, folder)
+            return [self._run(toolchain, canary) for _ in range(times)]
+
+    def _run(self, toolchain: Toolchain, canary: Callable[[Card], Step | None] | None = None) -> Run:
         with self.host.scratch() as folder:
             self._lay_out(folder, toolchain)
-            steps: list[Step] = []
-            for name, script in self.spec.scripts.items():
-                if name != "run" or steps[-1].succeeded:
-                    self.watch.say(f"$ {script}")
-                    sandbox = self._sandbox(folder, toolchain)
-                    steps.append(self._step(name, ["bash", "-c", script], sandbox, folder, self.spec.timeout))
+            step = partial(self._script, toolchain, folder, self.spec.timeout)
+            steps = [step("command", self.spec.command)]
+            if self.spec.run and steps[0].succeeded:
+                program = partial(step, "run", self.spec.run)
+                steps += self._on_gpu(self.rig, program, canary) if self.rig and canary else [program()]
+            if self.spec.control:
+                steps.append(step("control", self.spec.control))
             return Run(steps=tuple(steps))
+
+    def _on_gpu(self, rig: Rig, program: Callable[[Card], Step], canary: Callable[[Card], Step | None]) -> list[Step]:
+        with rig.rack.hold(rig.cards, self.watch) as card:
+            if (proof := canary(card)) is None:
+                rig.rack.require_well(card, self.watch)
+            steps = [proof] if proof and not proof.succeeded else [program(card), *filter(None, [proof])]
+            if not steps[0].succeeded:  # the revision gets the blame only if the GPU is well
+                rig.rack.require_well(card, self.watch)
+            return steps
+
+    def _prepare_canary(self, rig: Rig, toolchain: Toolchain, folder: Path) -> Callable[[Card], Step | None]:
+        """Compile the toolchain's test kernel, before any GPU is held. The result starts it."""
+        if rig.canary is None:
+            return lambda _card: None
+        step = partial(self._script, toolchain, folder, _CANARY_SECONDS, "canary")
+        compiled = step(rig.canary.compile)
+        return partial(step, rig.canary.launch) if compiled.succeeded else lambda _card: compiled
+
+    def _script(
+        self, toolchain: Toolchain, folder: Path, seconds: float, name: str, script: str, card: Card | None = None
+    ) -> Step:
+        self.watch.say(f"$ {script}")
+        sandbox = self._sandbox(folder, toolchain)
+        if card:
+            card.attach(sandbox)
+        return self._step(name, ["bash", "-c", script], sandbox, folder, seconds)
 
     def _lay_out(self, folder: Path, toolchain: Toolchain) -> None:
         (folder / "work").mkdir()
@@ -67,8 +110,16 @@ class Reproducer:
         root = sandbox.mount(toolchain.folder, toolchain.mount_at)
         # The guards stop a tool that this toolchain lacks from being taken, silently, from the system.
         guards = [f"{host}/guards"] if toolchain.is_llvm else []
-        sandbox.env["PATH"] = ":".join([f"{root}/bin", *guards, *SYSTEM_PATH, f"{host}/fallbacks"])
+        sandbox.env["PATH"] = ":".join([f"{root}/bin", *guards])
         sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
+        # conda's programs find their own libraries, which would only confuse the system's programs.
+        if toolchain.is_llvm and not (toolchain.folder / "conda-meta").exists():
+            for libraries in [*toolchain.folder.glob("lib"), *sorted(toolchain.folder.glob("lib/*-linux-gnu"))]:
+                for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
+                    sandbox.extend(variable, f"{root}/{libraries.relative_to(toolchain.folder)}")
+        if self.rig:
+            self.rig.attach(sandbox, host, self.watch.say)
+        sandbox.extend("PATH", ":".join([*SYSTEM_PATH, f"{host}/fallbacks"]))
         return sandbox
 
     def _step(self, name: str, argv: Sequence[str], sandbox: Sandbox, folder: Path, seconds: float) -> Step:

@@ -39,7 +39,11 @@ class Sandbox:
         return inside if self._bwrap else str(folder)
 
     def add_device(self, device: Path) -> None:
-        self._mounts += ["--dev-bind", str(device), str(device)]
+        self._mounts += ["--dev-bind-try", str(device), str(device)]
+
+    def extend(self, variable: str, folder: str) -> None:
+        """Add a folder to the end of a search path."""
+        self.env[variable] = ":".join(filter(None, [self.env.get(variable), folder]))
 
     def run(self, argv: Sequence[str], cwd: str, sink: Callable[[str], object], watch: Watch, bounds: Bounds) -> Exit:
         command = ["/bin/bash", "-c", _FIRST_PROCESS, "bash", *argv]

@@ -1,0 +1,1 @@
+"""A node's GPUs and toolkits, and the proof that a kernel ran."""

@@ -1,0 +1,1 @@
+"""Test kernels, and their launcher."""

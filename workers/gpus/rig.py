@@ -1,0 +1,38 @@
+"""The part of a node's equipment that one job uses."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from app.domain.equipment import Placement, Toolkit
+from app.domain.needs import Needs
+from app.domain.offload import compiles
+from app.domain.scripts import simple_commands
+from app.domain.spec import JobSpec
+from workers.execution.sandbox import Sandbox
+from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
+from workers.gpus.cards import Card
+from workers.gpus.rack import Rack
+
+
+@dataclass(frozen=True)
+class Rig:
+    rack: Rack
+    toolkit: Toolkit | None
+    cards: Sequence[Card]
+    """Any one of them will do. Empty if the job needs no GPU."""
+    canary: Canary | None
+
+    @classmethod
+    def for_job(cls, rack: Rack, spec: JobSpec, files: Mapping[str, bytes], needs: Needs, placement: Placement) -> Self:
+        cards = rack.suitable(spec.gpu, placement) if spec.gpu or placement.architectures else []
+        calls = compiles(simple_commands(spec, files))
+        canary = toolchain_canary(cards[0].gpu, needs, calls) if cards and spec.canary else None
+        return cls(rack, placement.toolkit, cards, canary)
+
+    def attach(self, sandbox: Sandbox, host_tools: str, say: Callable[[str], object]) -> None:
+        """All but a GPU."""
+        if self.toolkit:
+            self.rack.attach_toolkit(self.toolkit, sandbox, say)
+        if self.canary:
+            attach_kernels(sandbox, host_tools)

@@ -1,0 +1,80 @@
+"""CUDA and ROCm: those on the node, and two CUDA versions that conda-forge supplies on demand."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from app.domain.equipment import Toolkit
+from app.domain.offload import ARCHITECTURE
+from app.errors import InputError
+from workers.execution.sandbox import Sandbox
+from workers.toolchains import conda
+
+# The oldest that conda-forge packs this way, which suits old compilers, and the last that still knows old cards.
+DOWNLOADS = [
+    Toolkit(kind="CUDA", version=version, downloaded=True, architectures=tuple(f"sm_{n}" for n in numbers.split()))
+    for version, numbers in (
+        ("12.2", "50 52 53 60 61 62 70 72 75 80 86 87 89 90"),
+        ("12.9", "50 52 53 60 61 62 70 72 75 80 86 87 89 90 100 101 103 120 121"),
+    )
+]
+_PACKAGES = ["cuda-nvcc-tools", "cuda-nvvm-tools", "cuda-cudart-dev", "cuda-crt-dev_linux-64", "libcurand-dev"]
+
+
+def find_toolkits(listed: Sequence[Path] | None) -> dict[Toolkit, Path]:
+    usual = [*sorted(Path("/usr/local").glob("cuda*")), *sorted(Path("/opt").glob("rocm*"))]
+    found = {}
+    for folder in usual if listed is None else listed:
+        if toolkit := _read(folder):
+            found[toolkit] = folder.resolve()
+        elif listed:
+            raise InputError(
+                f"{folder} is neither CUDA (with bin/ptxas) nor ROCm (with amdgcn/bitcode); "
+                "correct 'toolkits' in the configuration."
+            )
+    return found
+
+
+def download(toolkit: Toolkit, cache: Path, say: Callable[[str], object]) -> Path:
+    specs = [f"cuda-version {toolkit.version}.*", *_PACKAGES]
+    return conda.environment(cache, str(toolkit), specs, say, finish=_lay_out) / "cuda"
+
+
+def attach(toolkit: Toolkit, folder: Path, sandbox: Sandbox) -> None:
+    """clang finds CUDA by the ptxas on PATH, and ROCm by its variable."""
+    sandbox.mount(folder.parent if toolkit.downloaded else folder)
+    libraries = str(folder / ("lib64" if toolkit.kind == "CUDA" else "lib"))
+    for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
+        sandbox.extend(variable, libraries)
+    sandbox.extend("PATH", str(folder / "bin"))
+    sandbox.env[f"{toolkit.kind.upper()}_PATH"] = str(folder)
+
+
+def _read(folder: Path) -> Toolkit | None:
+    if (ptxas := folder / "bin" / "ptxas").exists():
+        about, usage = (
+            subprocess.run([ptxas, flag], capture_output=True, text=True, check=False).stdout
+            for flag in ("--version", "--help")
+        )
+        release = re.search(r"release (\d+\.\d+)", about)
+        architectures = tuple(sorted(set(ARCHITECTURE.findall(usage))))
+        return Toolkit(kind="CUDA", version=release[1], architectures=architectures) if release else None
+    if libraries := sorted(folder.glob("amdgcn/bitcode/oclc_isa_version_*.bc")):
+        stamp = folder / ".info" / "version"
+        release = re.match(r"\d+\.\d+", stamp.read_text()) if stamp.exists() else None
+        architectures = tuple(f"gfx{path.stem.rpartition('_')[2]}" for path in libraries)
+        return Toolkit(kind="ROCm", version=release[0] if release else "0", architectures=architectures)
+    return None
+
+
+def _lay_out(prefix: Path) -> None:
+    """As NVIDIA does, which is the only layout that clang knows."""
+    cuda = prefix / "cuda"
+    (cuda / "bin").mkdir(parents=True)
+    for tool in ("ptxas", "nvlink", "fatbinary"):
+        os.link(prefix / "bin" / tool, cuda / "bin" / tool)  # clang would follow a symbolic link out of the folder
+    target = "../targets/x86_64-linux"
+    for name, place in {"include": f"{target}/include", "lib64": f"{target}/lib", "nvvm": "../nvvm"}.items():
+        (cuda / name).symlink_to(place)

@@ -1,0 +1,25 @@
+"""What clang's driver knows at a commit, read from its source so that nothing need be built."""
+
+import re
+
+from app.domain.dead_ends import OldestClang
+from app.domain.history import End
+from workers.history.mirror import Mirror
+
+_TABLES = [f"clang/include/clang/Basic/{name}" for name in ("Cuda.h", "OffloadArch.h", "OffloadArch.def")]
+# Added together with OpenMP's support for --offload-arch.
+_DEDUCES_TARGET = "err_drv_failed_to_deduce_target_from_arch"
+
+
+def clang_at(mirror: Mirror, end: End) -> OldestClang | None:
+    tables = "\n".join(mirror.ask("cat-file", "blob", f"{end.commit}:{path}") or "" for path in _TABLES)
+    if not tables.strip():
+        return None
+    versions = [(int(major), int(minor)) for major, minor in re.findall(r"\bCUDA_(\d+)(\d)\b", tables)]
+    driver = mirror.ask("cat-file", "blob", f"{end.commit}:clang/lib/Driver/Driver.cpp") or ""
+    return OldestClang(
+        name=f"clang {end.release}" if end.release else f"clang at {end.commit[:12]}",
+        architectures={name.lower() for name in re.findall(r"\b(?:SM_\d+[af]?|GFX[0-9a-f]{3,4})\b", tables)},
+        newest_cuda="{}.{}".format(*max(versions)) if versions else None,
+        takes_offload_arch=_DEDUCES_TARGET in driver,
+    )
