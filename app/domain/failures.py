@@ -24,7 +24,7 @@ _DIAGNOSTICS = (
 # The revision is too old, or too new, for the input. The last two are only warnings, and exit 0.
 _REJECTED = "|".join(
     (
-        r"\.(?:ll|mir):\d+:\d+: error: .*",
+        r"\.(?:ll|mir):\d+:\d+: error: [^\s:]+(?: .*|$)",  # FileCheck's errors start with "PREFIX:" instead
         r"^(?:opt|llc|lli|llvm-as)\b.*<stdin>:\d+:\d+: error: .*",
         r"(?i:unknown (?:command line )?(?:argument|option|flag)).*",
         r"(?i:un(?:supported|recognized) (?:command.line )?option).*",
@@ -42,19 +42,30 @@ _REJECTED = "|".join(
 )
 _MISSING = r"\S+: (?:command not found|No such file or directory|Permission denied)|error while loading shared .*"
 _FAILING_WORDS = r"(?i)^.*\b(?:fail|mismatch|wrong|incorrect|expected|error).*"
+_REMARK = re.compile(r"\b(?:warning|note|remark): |^ *\d* \| |^\d+ warnings? generated")
+NO_GPU = (
+    r"(?i)^.*(?:CUDA_ERROR_NO_(?:DEVICE|BINARY_FOR_GPU)|no CUDA-capable device|no kernel image is available"
+    r"|No images found compatible with the installed hardware|hipErrorNo(?:Device|BinaryForGpu)).*"
+)
 
-# Lines that a signature is read from, which must survive when long output is cut.
-TELLING_LINES = (_ASSERTION, _UNREACHABLE, _FATAL, _CRASH, _PASS, _FRAME, _REJECTED, *dict(_DIAGNOSTICS).values())
+# Lines that a verdict is read from, which must survive when long output is cut.
+TELLING_LINES = (
+    *(_ASSERTION, _UNREACHABLE, _FATAL, _CRASH, _PASS, _FRAME, _REJECTED, _MISSING, _FAILING_WORDS, NO_GPU),
+    *dict(_DIAGNOSTICS).values(),
+)
 
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
 _PLUMBING_FRAMES = re.compile(
-    r"llvm::sys::|SignalHandler|CrashRecovery|PrintStackTrace|^(__|_start|raise|abort|gsignal|pthread_kill|std::|main$)"
-    r"|llvm::(report_fatal_error|llvm_unreachable|isa|cast|dyn_cast|Cast|simplify_type)|Pass(Manager|Model|Adaptor)"
+    r"llvm::sys::|SignalHandler|CrashRecovery|PrintStackTrace|LLVMErrorHandler|Pass(Manager|Model|Adaptor)"
+    r"|^(__|_nl_|std::|pthread_kill|(_start|raise|abort|gsignal|call_init|main)$)"
+    r"|llvm::(report_fatal_error|llvm_unreachable|isa|cast|dyn_cast|Cast|simplify_type|function_ref)"
 )
-_TOP_FRAMES = 4
+_TOP_FRAMES = 8  # an unoptimized build shows the small functions that a release has inlined
+_TIMEOUT_COMMAND = 124  # the exit code of timeout(1)
 _VOLATILE = (
-    (re.compile(r"\x1b\[[0-9;]*m| # D:\d| \[-W[\w,=+-]+\]"), ""),
-    (re.compile(r"(?<![\w.])/[\w.+/-]+"), "<path>"),
+    (re.compile(r" # D:\d| \[-W[\w,=+-]+\]"), ""),
+    (re.compile(r"(?<![\w.+/-])[\w.+-]*/[\w.+/-]+"), "<path>"),
+    (re.compile(r"(?<=__omp_offloading)_[0-9a-f]+_[0-9a-f]+"), ""),  # the source file's device and inode
     (re.compile(r"-[0-9a-f]{6,8}\b"), ""),  # the random part of a temporary file's name
     (re.compile(r"\b(0x[0-9a-fA-F]+|t\d+|[0-9a-f]{12,40}|\d+(\.\d+)*)\b"), "N"),
     (re.compile(r"\s+"), " "),
@@ -80,15 +91,25 @@ class Failure:
     file: str = ""
     pass_name: str = ""
     frames: tuple[str, ...] = ()
+    in_llvm: bool = False
+    """LLVM's crash handler spoke, so it is not the compiled program that crashed."""
 
     def matches(self, other: "Failure") -> bool:
         """Details count only where both sides show them: builds differ in symbols, and versions in what they print."""
         if (self.kind, self.step) != (other.kind, other.step) or _differ(self.pass_name, other.pass_name):
             return False
         if self.kind == "crash":
-            same_place = not self.frames or not other.frames or bool(set(self.frames) & set(other.frames))
-            return same_place and not _differ(self.text, other.text)
-        return generalize(self.text) == generalize(other.text)
+            return self.in_llvm == other.in_llvm and self._same_place(other) and not _differ(self.text, other.text)
+        # An assertion in a header, such as that of cast<>, is shared by unrelated bugs.
+        shared = self.file.endswith(".h")
+        return generalize(self.text) == generalize(other.text) and (not shared or self._same_place(other))
+
+    def _same_place(self, other: "Failure") -> bool:
+        """Inlining hides frames, so the top of one stack may lie deeper in the other."""
+        ours, theirs = self.frames, other.frames
+        if not (ours and theirs):
+            return True
+        return (ours[0] in theirs or theirs[0] in ours) and len({*ours} & {*theirs}) >= min(2, len(ours), len(theirs))
 
     @property
     def needs_assertions(self) -> bool:
@@ -120,10 +141,14 @@ def read_failure(step: Step) -> Failure | None:
         return Failure("limit", f"stopped at the sandbox's limit on {step.limit}", step.name)
     if abort := _abort(step):
         kind, text, file = abort
-        passes = per_line(_PASS).findall(output)
-        return Failure(kind, text[:500], step.name, file, passes[-1].strip() if passes else "", _frames(output))
+        # The pass that a verifier's complaint names is the verifier.
+        pass_name = "" if kind == "verifier" else ["", *per_line(_PASS).findall(output)][-1].strip()[:200]
+        in_llvm = bool(per_line(_CRASH).search(output))
+        return Failure(kind, text[:500], step.name, file, pass_name, _frames(output), in_llvm)
     if step.exit_code == 0:
         return None
+    if step.exit_code == _TIMEOUT_COMMAND:
+        return Failure("timeout", "time-out", step.name)
     if step.exit_code in (126, 127) and (missing := per_line(_MISSING).search(output)):
         return Failure("missing", missing[0][:500], step.name)
     for kind, pattern in _DIAGNOSTICS:
@@ -133,9 +158,8 @@ def read_failure(step: Step) -> Failure | None:
             return Failure(kind, found[1].strip()[:500], step.name)
     if rejected := rejection(output):
         return Failure("rejected", rejected, step.name)
-    telling = per_line(_FAILING_WORDS).search(output)
     # The code is part of the kind, because numbers in the text are ignored.
-    text = f"exit code {step.exit_code}" + (f": {telling[0].strip()[:500]}" if telling else "")
+    text = ": ".join(filter(None, (f"exit code {step.exit_code}", _telling_line(output)[:500])))
     return Failure(f"exit {step.exit_code}", text, step.name)
 
 
@@ -155,14 +179,22 @@ def _abort(step: Step) -> tuple[str, str, str] | None:
     if found := per_line(_FATAL).search(output):
         if machine_code := per_line(dict(_DIAGNOSTICS)["verifier"]).search(output):
             return "verifier", machine_code[1], ""
-        if found[1].startswith("Broken "):  # the verifier's own words come first, above the IR that it quotes
-            complaint = per_line(r"^[A-Z][a-z]*[^:]*$").search(output[: found.start()])
-            return "verifier", complaint[0] if complaint else found[1], ""
+        if found[1].startswith("Broken "):  # the verifier's own words stand above the IR that it quotes
+            above = output[: output.rfind("\n", 0, found.start()) + 1]
+            complaints = per_line(r"^[A-Za-z][^=%@]*$").findall(above)
+            return "verifier", [found[1], *(line for line in complaints if not line.startswith("in function"))][-1], ""
         return "fatal", found[1].strip(), ""
     number = step.exit_code - 128
     if number in _CRASH_SIGNALS:
         return "crash", signal.Signals(number).name, ""
     return ("crash", "", "") if per_line(_CRASH).search(output) else None
+
+
+def _telling_line(output: str) -> str:
+    """The first line that speaks of failing, else the last. The compiler's warnings come and go, and are left out."""
+    lines = "\n".join(line for line in output.split("\n") if not _REMARK.search(line))
+    found = per_line(_FAILING_WORDS).search(lines)
+    return (found[0] if found else lines.rstrip().rpartition("\n")[2]).strip()
 
 
 def _frames(output: str) -> tuple[str, ...]:

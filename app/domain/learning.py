@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from app.domain.evidence import Run
-from app.domain.failures import Failure, generalize
+from app.domain.failures import Failure, generalize, read_failure
 from app.domain.spec import JobSpec, Metric
 from app.domain.verdicts import (
     ByOutput,
@@ -25,15 +25,19 @@ _MIN_SEPARATION = 6
 
 
 def learn(spec: JobSpec, bad_runs: Sequence[Run], *, claimed: bool = True) -> Criterion:
-    """From the bad end alone. Unless the user `claimed` it as bad, rejected input is not taken for the failure."""
+    """From the bad end alone.
+
+    Rejected input is taken for the failure only where the user `claimed` the revision as bad, and as the newer end.
+    """
+    if not (claimed and spec.find == "regression"):
+        bad_runs = [run for run in bad_runs if not ((seen := read_failure(run.outcome)) and seen.kind == "rejected")]
     tolerated = _tolerated(bad_runs) if claimed else frozenset()
     if spec.bad_when:
         return ByRules(spec, tolerated)
-    unlearnable = {"missing", "limit"} if claimed else {"missing", "limit", "rejected"}
     failures: list[Failure] = []
     for run in bad_runs:
         failure = failure_of(run, spec)
-        if failure and failure.kind not in unlearnable and not any(map(failure.matches, failures)):
+        if failure and failure.kind not in ("missing", "limit") and not any(map(failure.matches, failures)):
             failures.append(failure)
     return BySignature(spec, tolerated, tuple(failures))
 

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from app.domain.evidence import Run, Step, Verdict
-from app.domain.failures import Failure, generalize, read_failure, rejection
+from app.domain.failures import NO_GPU, Failure, generalize, read_failure, rejection
 from app.domain.patterns import per_line
 from app.domain.spec import JobSpec, Metric, Rule
 
-_NO_GPU = (
-    r"(?i)^.*(?:CUDA_ERROR_NO_(?:DEVICE|BINARY_FOR_GPU)|no CUDA-capable device|no kernel image is available"
-    r"|No images found compatible with the installed hardware|hipErrorNo(?:Device|BinaryForGpu)).*"
-)
 _CHECKS = {"control": "the control failed", "canary": "the toolchain's own test kernel did not run on the GPU"}
 
 
@@ -161,7 +157,7 @@ def why_void(run: Run, spec: JobSpec) -> str | None:
             return f"{_CHECKS[step.name]}: {read_failure(step)}"
     if program := run.step("run"):
         asked_for = [per_line(pattern) for rule in spec.bad_when for pattern in rule.output]
-        lines = per_line(_NO_GPU).findall(program.output)
+        lines = per_line(NO_GPU).findall(program.output)
         if lines and not any(pattern.search(line) for pattern in asked_for for line in lines):
             return f"the program never reached a GPU: {lines[0].strip()[:200]}"
     return None
@@ -173,7 +169,7 @@ def holds(rule: Rule, run: Run, spec: JobSpec) -> bool:
         step is not None
         and step.timed_out == rule.timed_out
         and (not rule.exit_codes or step.exit_code in rule.exit_codes)
-        and not (rule.failed and step.succeeded)
+        and not (rule.failed and read_failure(step) is None)
         and (not rule.output or _shows(step, rule.output))
         and not _shows(step, rule.unless)
     )

@@ -1,6 +1,7 @@
 """Cuts long output for storage, keeping the lines that a verdict could depend on."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -10,15 +11,18 @@ from app.domain.patterns import per_line
 _END_CHARACTERS = 24_000
 _MATCHES_PER_PATTERN = 20
 _CONTEXT_CHARACTERS = 1000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def condense(output: str, patterns: Sequence[str]) -> str:
-    output = output.replace("\r\n", "\n").replace("\0", "\ufffd")
+    output = _COLOUR.sub("", output).replace("\r\n", "\n").replace("\0", "\ufffd")
     if len(output) <= 3 * _END_CHARACTERS:
         return output
     spans = {(0, _END_CHARACTERS), (len(output) - _END_CHARACTERS, len(output))}
     for pattern in (*patterns, *TELLING_LINES):
-        spans |= {match.span() for match in islice(per_line(pattern).finditer(output), _MATCHES_PER_PATTERN)}
+        found = [match.span() for match in islice(per_line(pattern).finditer(output), _MATCHES_PER_PATTERN)]
+        # UNREACHABLE and the verifier give their reasons in the lines above.
+        spans |= {*found, *((max(start - 4 * _CONTEXT_CHARACTERS, 0), start) for start, _ in found[:1])}
     pieces, done = [], 0
     for start, end in sorted(_whole_lines(output, *span) for span in spans):
         if start > done:

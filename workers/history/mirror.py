@@ -93,7 +93,8 @@ class Mirror:
             self._watch.say(f"Cloning {_public(repo)}")
             partial = self.path.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
-            self._transfer("clone", "--bare", "--progress", "--", repo, str(partial))
+            # Through a hard link, git would touch the user's own files.
+            self._transfer("clone", "--bare", "--no-hardlinks", "--progress", "--", repo, str(partial))
             partial.rename(self.path)
         for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:  # only this lock's holder writes
             stale.unlink()

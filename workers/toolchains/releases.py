@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ from pathlib import Path
 from app.config import Project
 from app.domain.needs import Needs
 from app.domain.revisions import newest_matching, version_key
+from app.domain.tools import TOOLS
 from app.errors import InputError, MachineError
 from workers.execution.reproducer import Toolchain
 from workers.toolchains import conda
 
 OLDEST_MAJOR = 13
 _LIST_LASTS_SECONDS = 24 * 3600
-# The same headers and libraries for every clang, and old enough for 13 to read.
-_CLANG_COMPANIONS = ["sysroot_linux-64 2.28.*", "libstdcxx-devel_linux-64 12.4.*", "libgcc-devel_linux-64 12.4.*"]
+# The same headers and libraries for every clang: old enough for 13 to read, and new enough to have __bf16's helpers.
+_CLANG_COMPANIONS = ["sysroot_linux-64 2.28.*", "libstdcxx-devel_linux-64 13.4.*", "libgcc-devel_linux-64 13.4.*"]
+_TEST_TOOLS = {"FileCheck", "count", "not", "obj2yaml", "split-file", "yaml2obj"}
 _ALIASES = {"clang++": "clang", "flang": "flang-new", "flang-new": "flang"}
 
 
@@ -50,8 +53,10 @@ class Releases:
 
     @property
     def _packages(self) -> list[str]:
-        # Whatever the tools, the revision's own symbolizer and FileCheck come with llvm-tools.
-        return ["llvm-tools", *self.needs.projects]
+        core = {
+            "llvmdev" if tool in _TEST_TOOLS else "llvm-tools" for tool in self.needs.tools if not TOOLS[tool].projects
+        }
+        return sorted({*core, *self.needs.projects})
 
     def _offered(self) -> list[str]:
         channel = self.project.release_channel
@@ -67,13 +72,19 @@ class Releases:
                 self.say(str(error))
             else:
                 listing.parent.mkdir(parents=True, exist_ok=True)
-                listing.write_text(json.dumps(sorted(versions)))
+                draft = listing.with_suffix(f".{secrets.token_hex(4)}")  # others may be reading
+                draft.write_text(json.dumps(sorted(versions)))
+                draft.replace(listing)
         known = json.loads(listing.read_text()) if listing.exists() else []
         return [v for v in known if re.fullmatch(r"\d+\.\d+\.\d+", v) and version_key(v)[0] >= OLDEST_MAJOR]
 
 
 def _link(prefix: Path) -> None:
-    """Give each tool the name that commands use, in bin/."""
+    """Give each tool the name that commands use, in bin/, and free programs from the node's own C++ runtime."""
+    for runtime in prefix.glob("lib/gcc/*/*/libgcc_s.so"):  # the linker then takes the static libraries beside it
+        runtime.with_name("libstdc++.so").unlink(missing_ok=True)
+        runtime.unlink()  # it is a hard link into the cache of packages
+        runtime.write_text("GROUP ( -lgcc -lgcc_eh )\n")
     tools = {path.name: path for path in (prefix / "libexec" / "llvm").glob("*")}
     tools |= {alias: prefix / "bin" / name for alias, name in _ALIASES.items()}
     for name, path in tools.items():

@@ -1,0 +1,79 @@
+"""`culprit releases` on real bugs with recorded verdicts: `python -m benchmarks.releases CASES [NAME...]`.
+
+Each folder in CASES holds the input files and a case.json with `command`, `bad_when`, `good_when` (each with
+`exit_codes`, `regex` and perhaps `unless`), `verdicts` by version, `first_bad`, `last_good` and `fixed_in`.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+Case = dict[str, Any]
+
+
+def with_rules(case: Case) -> list[str]:
+    flags = []
+    for name in ("bad_when", "good_when"):
+        rule = case[name]
+        fields = {"exit_codes": rule["exit_codes"], "output": rule["regex"] or [], "unless": rule.get("unless", [])}
+        flags += ["--set", f"{name}={json.dumps(fields)}"]
+    return flags
+
+
+def bad_only(case: Case) -> list[str]:
+    return ["--bad", case["first_bad"]]
+
+
+def both_ends(case: Case) -> list[str]:
+    return [*bad_only(case), "--good", case["last_good"] or case["fixed_in"]]
+
+
+def survey(folder: Path, case: Case, flags: list[str]) -> dict[str, str]:
+    files = [f"--file={path.name}" for path in folder.iterdir() if path.name != "case.json"]
+    arguments = ["--json", "--command", case["command"], "--versions", ",".join(case["verdicts"]), *files, *flags]
+    command = [sys.executable, "-m", "culprit", "releases", *arguments]
+    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    return {release["version"]: release["verdict"] for release in json.loads(output)["releases"]}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("names", nargs="*")
+    options = parser.parse_args()
+    folders = [options.cases / name for name in options.names]
+    folders = folders or sorted(path.parent for path in options.cases.glob("*/case.json"))
+    if not folders or not all((folder / "case.json").is_file() for folder in folders):
+        parser.error(f"give a folder of cases, and only names that are in it: {options.cases}")
+
+    modes = (with_rules, bad_only, both_ends)
+    totals: dict[str, Counter[str]] = {mode.__name__: Counter() for mode in modes}
+    seconds = []
+    print(f"{'':28}{'recorded':12}", *(f"{name:12}" for name in totals), "(a wrong verdict is a capital)", sep="")
+    for folder in folders:
+        case = json.loads((folder / "case.json").read_text())
+        recorded = case["verdicts"]
+        print(f"{folder.name:28}{''.join(verdict[0] for verdict in recorded.values()):12}", end="")
+        for mode in modes:
+            started = time.monotonic()
+            seen = survey(folder, case, mode(case))
+            if mode is with_rules:
+                seconds.append(time.monotonic() - started)
+            wrong = {version for version in recorded if seen[version] != recorded[version]}
+            # Calling a bad release good, or a good one bad, misleads a search. `other` only withholds a hint.
+            reversed_ = sum({seen[version], recorded[version]} == {"good", "bad"} for version in wrong)
+            totals[mode.__name__].update(verdicts=len(recorded) - len(wrong), cases=not wrong, reversed=reversed_)
+            print(f"{''.join(seen[v][0].upper() if v in wrong else seen[v][0] for v in recorded):12}", end="")
+        print(flush=True)
+    print(json.dumps({"cases": len(folders), "median_seconds": round(median(seconds), 1), **totals}))
+    return int(totals["with_rules"]["cases"] != len(folders))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
