@@ -1,6 +1,7 @@
 """From a job file and flags to a submission."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,9 +67,10 @@ def _read_files(paths: Sequence[tuple[Path, Path]]) -> dict[str, bytes]:
 
 def _expand(folder: Path, given: Path) -> Iterator[tuple[str, Path]]:
     """A path below the folder keeps its place in the job. Any other is known by its last part."""
-    path = folder / given.expanduser()
+    given = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's own raises for an unknown user
+    path = folder / given
     name = Path(path.resolve().name if given.name in ("", "..") else given.name)
-    if not (given.expanduser().is_absolute() or ".." in given.parts):
+    if not (given.is_absolute() or ".." in given.parts):
         name = given
     if path.is_dir():
         inside = (file for file in path.rglob("*") if file.is_file() and ".git" not in file.relative_to(path).parts)

@@ -1,12 +1,13 @@
 """From a finished search to what the user is told, with the last checks before a commit is named."""
 
+from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
 from app.domain.evidence import REVERT_CONFLICTS, revert_subject
+from app.domain.history import Release
 from app.domain.inquiry import Inquiry
 from app.domain.learning import measurements
-from app.domain.releases import fixed_in
 from app.domain.result import Conclusion, Kind, RevertOutcome
 from app.domain.search import Contradiction, Found
 from app.domain.snapshot import Probe
@@ -49,9 +50,9 @@ def contradicted(inquiry: Inquiry, contradiction: Contradiction) -> Conclusion:
 
 
 def _between(inquiry: Inquiry, found: Found, kind: Kind, summary: str, advice: str | None, **more: Any) -> Conclusion:
-    commits, snapshot = inquiry.line.commits, inquiry.snapshot
+    commits = inquiry.line.commits
     good, bad = commits[found.good] if found.good >= 0 else None, commits[found.bad]
-    fix = fixed_in(inquiry.releases) if snapshot.spec.find == "regression" and _is_past(inquiry) else None
+    notes = [*(_note(inquiry, commit) for commit in (bad, good) if commit), _gone_on_trunk(inquiry)]
     fields = {
         "candidates": inquiry.candidates(found.good, found.bad),
         "confidence": round(found.confidence, 3),
@@ -59,17 +60,40 @@ def _between(inquiry: Inquiry, found: Found, kind: Kind, summary: str, advice: s
         "bad": bad,
         "output": _output(inquiry, bad, "bad"),
         "good_output": _output(inquiry, good, "good") if good else None,
-        "fixed_in": fix,
-        "notes": tuple(filter(None, (_note(inquiry, commit) for commit in (bad, good) if commit))),
+        "fixed_in": _fixed_in(inquiry),
+        "notes": tuple(filter(None, notes)),
     }
     return Conclusion(kind=kind, summary=summary, advice=advice, **(fields | more))
 
 
-def _is_past(inquiry: Inquiry) -> bool:
-    """Whether the release that passes is newer than the failing commit, which may be a fresh relapse on trunk."""
-    fix = next((r for r in inquiry.snapshot.ends.releases if r.version == fixed_in(inquiry.releases)), None)
-    place = inquiry.place_of(fix) if fix else None
-    return place is None or place >= inquiry.line.position[inquiry.footing.anchor]
+def _fixed_in(inquiry: Inquiry) -> str | None:
+    """The first release after the failing commit that passes. One pass says little about a flaky failure."""
+    snapshot, anchor = inquiry.snapshot, inquiry.footing.anchor
+    if snapshot.spec.find == "fix" or inquiry.tallies[anchor].good:
+        return None
+    passing = {release.version for release in inquiry.releases if release.verdict == "good"}
+    return next((release.version for release in _releases_after(inquiry, anchor) if release.version in passing), None)
+
+
+def _releases_after(inquiry: Inquiry, commit: str) -> Sequence[Release]:
+    ends, position = inquiry.snapshot.ends, inquiry.line.position
+    if own := [index for index, release in enumerate(ends.releases) if release.commit == commit]:
+        return ends.releases[own[-1] + 1 :]
+    places = {
+        index: place for index, release in enumerate(ends.releases) if (place := inquiry.place_of(release)) is not None
+    }
+    if earlier := [index for index, place in places.items() if place < position[commit]]:
+        return ends.releases[earlier[-1] + 1 :]
+    # Where the range holds no release, nothing shows on which side of it they lie.
+    return ends.releases[min(places) :] if places else ()
+
+
+def _gone_on_trunk(inquiry: Inquiry) -> str | None:
+    snapshot = inquiry.snapshot
+    tally = inquiry.footing.criterion.tally(snapshot.runs_of(snapshot.ends.tip))
+    if snapshot.spec.find == "regression" and not snapshot.ends.bad and tally.verdict == "good":
+        return f"Trunk, at {snapshot.ends.tip[:12]}, no longer fails; you can search for the fix."
+    return None
 
 
 def _output(inquiry: Inquiry, commit: str, verdict: str) -> str | None:
@@ -106,7 +130,10 @@ def _no_good_revision(inquiry: Inquiry, found: Found) -> Conclusion:
             f"Nothing good was found: {inquiry.line.commits[found.bad][:12]} fails, and the commits tried beyond it "
             f"cannot be judged ({_why_untestable(inquiry, found.bad - 1)})."
         )
-        advice = "Rewrite the reproducer so that those revisions accept it, or give another 'good'."
+        advice = (
+            "If that is the right behaviour, describe it in 'good_when'. "
+            "Otherwise rewrite the reproducer so that those revisions accept it, or give another 'good'."
+        )
     elif good and good.commit != far_end:
         summary = (
             f"The good end is on another branch, and the failure already shows where that forks, at {far_end[:12]}."

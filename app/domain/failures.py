@@ -93,6 +93,8 @@ class Failure:
     frames: tuple[str, ...] = ()
     in_llvm: bool = False
     """LLVM's crash handler spoke, so it is not the compiled program that crashed."""
+    source_error: str = ""
+    """The first error that the compiler found in the source, whether or not it then crashed."""
 
     def matches(self, other: "Failure") -> bool:
         """Details count only where both sides show them: builds differ in symbols, and versions in what they print."""
@@ -104,16 +106,17 @@ class Failure:
         shared = self.file.endswith(".h")
         return generalize(self.text) == generalize(other.text) and (not shared or self._same_place(other))
 
+    def is_proper_end_of(self, crash: "Failure") -> bool:
+        """The crash came after an error in the source, and this is that error alone."""
+        same_error = bool(crash.source_error) and generalize(crash.source_error) == generalize(self.source_error)
+        return same_error and crash.in_llvm and self.kind == "diagnostic"
+
     def _same_place(self, other: "Failure") -> bool:
         """Inlining hides frames, so the top of one stack may lie deeper in the other."""
         ours, theirs = self.frames, other.frames
         if not (ours and theirs):
             return True
         return (ours[0] in theirs or theirs[0] in ours) and len({*ours} & {*theirs}) >= min(2, len(ours), len(theirs))
-
-    @property
-    def needs_assertions(self) -> bool:
-        return self.kind in ("assertion", "unreachable") and self.step == "command"
 
     def __str__(self) -> str:
         if self.kind != "crash":
@@ -144,7 +147,7 @@ def read_failure(step: Step) -> Failure | None:
         # The pass that a verifier's complaint names is the verifier.
         pass_name = "" if kind == "verifier" else ["", *per_line(_PASS).findall(output)][-1].strip()[:200]
         in_llvm = bool(per_line(_CRASH).search(output))
-        return Failure(kind, text[:500], step.name, file, pass_name, _frames(output), in_llvm)
+        return Failure(kind, text[:500], step.name, file, pass_name, _frames(output), in_llvm, _source_error(output))
     if step.exit_code == 0:
         return None
     if step.exit_code == _TIMEOUT_COMMAND:
@@ -155,7 +158,7 @@ def read_failure(step: Step) -> Failure | None:
         if found := per_line(pattern).search(output):
             if rejected := rejection(_line_at(output, found.end())):
                 return Failure("rejected", rejected, step.name)
-            return Failure(kind, found[1].strip()[:500], step.name)
+            return Failure(kind, found[1].strip()[:500], step.name, source_error=_source_error(output))
     if rejected := rejection(output):
         return Failure("rejected", rejected, step.name)
     # The code is part of the kind, because numbers in the text are ignored.
@@ -188,6 +191,11 @@ def _abort(step: Step) -> tuple[str, str, str] | None:
     if number in _CRASH_SIGNALS:
         return "crash", signal.Signals(number).name, ""
     return ("crash", "", "") if per_line(_CRASH).search(output) else None
+
+
+def _source_error(output: str) -> str:
+    found = per_line(r"^[^\s:]+:\d+:\d+: (?:fatal )?error: (.*)").search(output)
+    return found[1].strip()[:500] if found else ""
 
 
 def _telling_line(output: str) -> str:

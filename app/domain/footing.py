@@ -99,10 +99,16 @@ def _confirm(snapshot: Snapshot, line: Line) -> Footing | Action:
     if snapshot.ends.good and compares_ends(spec, runs):
         return _compare(snapshot, line, bad)
     tally = learn(spec, runs).tally(runs)
-    where = "The bad end" if bad == line.commits[-1] else f"The bad end does not build, and {bad[:12]} near it"
+    where = "The bad end"
+    if bad != line.commits[-1]:
+        where += f" does not build, and {bad[:12]} near it"
+    elif snapshot.ends.bad and bad != snapshot.ends.bad.commit:
+        where += f" is on another branch, and {bad[:12]}, where that forks,"
     if tally.verdict == "other":
         summary = f"{where} could not be judged ({tally.reason})."
         advice = "Check the commands against the output. If that is the failure you mean, match it with 'bad_when'."
+        if tally.reason.startswith(("assertion", "UNREACHABLE")):
+            advice += " Releases have no assertions; to build without them too, set 'build.assertions' to false."
     else:
         summary = f"{where} passed in {tally.good} of {tally.runs} runs, and never failed."
         advice = (
@@ -125,7 +131,8 @@ def _compare(snapshot: Snapshot, line: Line, bad: str) -> Footing | Action:
     advice = (
         "Check the ends and 'metric.worse', or make the measured work larger so that it stands out from the noise."
         if snapshot.spec.metric
-        else "Check the ends and the command. If it fails rarely, raise 'budget.attempts'."
+        else "Check the ends and the command, or say what is good and bad in 'good_when' and 'bad_when'. "
+        "If it fails rarely, raise 'budget.attempts'."
     )
     return _not_reproduced(snapshot, bad, criterion, advice)
 

@@ -1,11 +1,12 @@
 """Choosing a job's criterion from what its ends did."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
 
 from app.domain.evidence import Run
 from app.domain.failures import Failure, generalize, read_failure
-from app.domain.spec import JobSpec, Metric
+from app.domain.spec import JobSpec, Metric, Rule
 from app.domain.verdicts import (
     ByOutput,
     ByRules,
@@ -59,6 +60,22 @@ def compare_ends(spec: JobSpec, bad_runs: Sequence[Run], good_runs: Sequence[Run
         return f"The bad end passes, and it is the good end that does not ({good.reason})."
     passes = [run for run in good_runs if run.outcome.succeeded]
     return _output_difference(spec, bad_runs, passes) or "Both ends exit 0 and print the same."
+
+
+def accepts_invalid(spec: JobSpec, bad_run: Run, good_run: Run) -> ByRules | None:
+    """The bad end is silent about an error that the good end finds in the source.
+
+    A good end that is too old for the source looks the same, so a search does this only when the job's rules say so.
+    """
+    failure = failure_of(good_run, spec)
+    if (
+        spec.run
+        or bad_run.outcome.output.strip()
+        or not (failure and failure.kind == "diagnostic" and failure.source_error)
+    ):
+        return None
+    rules = {"bad_when": (Rule(exit_codes=(0,)),), "good_when": (Rule(output=(re.escape(failure.source_error),)),)}
+    return ByRules(spec.model_copy(update=rules), frozenset())
 
 
 def _tolerated(bad_runs: Sequence[Run]) -> frozenset[str]:

@@ -44,8 +44,10 @@ def summarize(verdicts: Sequence[ReleaseVerdict]) -> str:
 
 
 def _about_assertions(criterion: Criterion) -> bool:
-    if isinstance(criterion, BySignature):
-        return bool(criterion.failures) and all(failure.needs_assertions for failure in criterion.failures)
     spec = criterion.spec
+    if isinstance(criterion, BySignature):
+        # A released clang does not run the verifier either.
+        checks = ("assertion", "unreachable", *["verifier"] * ("clang" in spec.command))
+        return bool(criterion.failures) and all(f.kind in checks and f.step == "command" for f in criterion.failures)
     patterns = [pattern for rule in spec.bad_when for pattern in rule.output]
     return not spec.run and bool(patterns) and all("Assertion" in p or "UNREACHABLE" in p for p in patterns)

@@ -98,6 +98,8 @@ class BySignature(Criterion):
         if failure and any(map(failure.matches, self.failures)):
             doubtful = failure.kind.startswith(("exit", "wrong")) and self._warning(run)
             return None if doubtful else Judgement("bad", str(failure))
+        if failure and not self.spec.good_when and any(map(failure.is_proper_end_of, self.failures)):
+            return Judgement("good", "reports the error without crashing")
         return self._passed(run)
 
     def describe(self) -> str:

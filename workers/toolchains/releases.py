@@ -1,4 +1,4 @@
-"""Prebuilt releases: the operator's own, and conda-forge's on demand."""
+"""Prebuilt releases: the operator's own, and conda-forge's or Debian's on demand."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from app.domain.tools import TOOLS
 from app.errors import InputError, MachineError
 from workers.execution.reproducer import Toolchain
 from workers.toolchains import conda
+from workers.toolchains.offload_releases import OffloadReleases, from_debian
 
 OLDEST_MAJOR = 13
 _LIST_LASTS_SECONDS = 24 * 3600
@@ -44,6 +45,8 @@ class Releases:
             if not (folder / "bin").is_dir():
                 raise InputError(f"{folder} has no bin folder; correct release {version} in the configuration.")
             return Toolchain(folder, self.is_llvm)
+        if from_debian(self.needs):
+            return Toolchain(OffloadReleases(self.needs, self.cache, self.say).install(version), True)
         specs = [f"{package} =={version}" for package in self._packages]
         specs += _CLANG_COMPANIONS if "clang" in self._packages else []
         channel = self.project.release_channel
@@ -62,10 +65,11 @@ class Releases:
         channel = self.project.release_channel
         if not (channel and self.is_llvm):
             return []
-        listing = self.cache / "releases" / f"{re.sub(r'[^a-z0-9]+', '-', '-'.join([channel, *self._packages]))}.json"
+        source = ["debian", *self.needs.projects] if from_debian(self.needs) else [channel, *self._packages]
+        listing = self.cache / "releases" / f"{re.sub(r'[^a-z0-9]+', '-', '-'.join(source))[-200:]}.json"
         if not listing.exists() or time.time() - listing.stat().st_mtime > _LIST_LASTS_SECONDS:
             try:
-                versions = set.intersection(*conda.versions_of(self.cache, channel, self._packages).values())
+                versions = self._ask(channel)
             except MachineError as error:
                 if not (listing.exists() or self.project.releases):
                     raise
@@ -77,6 +81,11 @@ class Releases:
                 draft.replace(listing)
         known = json.loads(listing.read_text()) if listing.exists() else []
         return [v for v in known if re.fullmatch(r"\d+\.\d+\.\d+", v) and version_key(v)[0] >= OLDEST_MAJOR]
+
+    def _ask(self, channel: str) -> set[str]:
+        if from_debian(self.needs):
+            return set(OffloadReleases(self.needs, self.cache, self.say).versions())
+        return set.intersection(*conda.versions_of(self.cache, channel, self._packages).values())
 
 
 def _link(prefix: Path) -> None:
