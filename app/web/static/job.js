@@ -1,0 +1,31 @@
+// A step's log is fetched when it is opened, and grows as the job changes.
+import "./live.js";
+
+async function extend(log) {
+  if (log.closest("details:not([open])")) return;
+  const response = await fetch(`${log.dataset.log}?after=${log.dataset.after ?? 0}`);
+  if (!response.ok) return;
+  const text = await response.text();
+  const following = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+  log.dataset.after = response.headers.get("X-Log-Offset");
+  if (text) log.append(text.replace(/\r\n?/g, "\n"));
+  if (following) log.scrollTop = log.scrollHeight;
+}
+
+function extendLogs(within = document) {
+  for (const log of within.querySelectorAll("[data-log]")) {
+    // One after another, or a piece would arrive twice. What fails is asked for again at the next change.
+    log.turn = Promise.resolve(log.turn).then(() => extend(log).catch(() => {}));
+  }
+}
+
+function openStep(address) {
+  document.getElementById(address.slice(1))?.closest(".step")?.setAttribute("open", "");
+}
+
+const main = document.querySelector("main");
+main.addEventListener("refreshed", () => extendLogs());
+main.addEventListener("toggle", (event) => extendLogs(event.target), true);
+main.addEventListener("click", (event) => openStep(event.target.closest("a")?.hash ?? ""));
+openStep(location.hash);
+extendLogs();
