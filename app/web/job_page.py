@@ -1,0 +1,91 @@
+"""A job's page, and all that it reads. The operator can open these to the public."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from app.api import jobs as api
+from app.api.dependencies import TheFeed, TheService
+from app.config import Project
+from app.domain.evidence import subject_kind
+from app.domain.markdown import markdown_report
+from app.domain.result import OPEN_STATES, JobResult
+from app.jobs.results import job_result, list_jobs, read_logs
+from app.jobs.tokens import allows, may_cancel
+from app.web import queries
+from app.web.access import Visitor, page_router, unless_public
+from app.web.rendering import page
+from app.web.strip import strip_of
+
+router = page_router(unless_public)
+_LARGEST_ID = 2**31 - 1
+
+
+@router.get("/jobs/{id}")
+def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: Visitor) -> Response:
+    job = job_result(service, job_id)
+    culprit = job.conclusion and job.conclusion.commit
+    running = [step for step in job.steps if step.state == "running" and step.kind in ("build", "run")]
+    commits = [step.subject for step in running if subject_kind(step.subject) == "commit"]
+    submitter_id, is_local, under_test = queries.job_extras(service, job.id, commits)
+    may_act = visitor is not None and allows(visitor, "submit")
+    project = service.config.projects.get(job.spec.project, Project())
+    # A job's link is the key to a public page, so the public is shown no other job's.
+    alike = list_jobs(service, commit=culprit, limit=6).jobs if culprit and visitor else []
+    return page(
+        request,
+        "job.html",
+        job=job,
+        live=_may_change(job),
+        web=None if is_local else project.web_url,
+        strip=strip_of(job, under_test),
+        last_steps={step.subject: step.id for step in job.steps},
+        alike=[other for other in alike if other.id != job.id],
+        may_act=may_act,
+        may_continue=may_act and not is_local,
+        may_cancel=job.state in OPEN_STATES and visitor and may_cancel(visitor, submitter_id),
+    )
+
+
+@router.get("/jobs/{id}/changes", response_class=EventSourceResponse)
+async def changes(job: api.TheJob, feed: TheFeed, after: int = -1) -> AsyncIterator[ServerSentEvent]:
+    """Only each new version's number: the page then fetches itself again."""
+    async with aclosing(feed.follow(job)) as versions:
+        async for job in versions:
+            if job.version > after:
+                yield ServerSentEvent(data=job.version)
+            if not _may_change(job):
+                return
+
+
+@router.get("/jobs/{id}/steps/{step}/log")
+def step_log(
+    job_id: api.JobId,
+    step: Annotated[int, Path(ge=0, le=_LARGEST_ID)],
+    service: TheService,
+    after: Annotated[int, Query(ge=0, le=_LARGEST_ID)] = 0,
+) -> Response:
+    pieces = read_logs(service, job_id, step=step, after=after)
+    offset = pieces[-1].id if pieces else after
+    return PlainTextResponse("".join(piece.text for piece in pieces), headers={"X-Log-Offset": str(offset)})
+
+
+@router.get("/jobs/{id}/report.md", response_class=PlainTextResponse)
+def report(job: api.TheJob) -> str:
+    return markdown_report(job)
+
+
+class _Text(StreamingResponse):
+    media_type = "text/plain"
+
+
+router.add_api_route("/jobs/{id}/log", api.download_logs, response_class=_Text)
+router.add_api_route("/jobs/{id}/files/{name:path}", api.download_file)
+
+
+def _may_change(job: JobResult) -> bool:
+    return job.state in OPEN_STATES or any(delivery.state == "pending" for delivery in job.deliveries)

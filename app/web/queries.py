@@ -1,0 +1,82 @@
+"""What the pages show beyond a job's result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import LargeBinary, Row, func, literal, select
+from sqlalchemy.orm import load_only
+
+from app.db.models import Job, Node, ProjectRefs, Work
+from app.domain.result import OPEN_STATES, JobSummary, Progress
+from app.jobs.placement import waiting_for
+from app.jobs.service import Service
+
+_QUEUE_SHOWN = 100
+_HASH_BYTES = 20
+
+
+class Queued(NamedTuple):
+    job: Job
+    working: bool
+    waiting_for: str | None
+
+
+class Fleet(NamedTuple):
+    nodes: list[tuple[Node, list[Row[Any]]]]
+    """Each with the work that it is doing."""
+    gpus_in_service: int
+    open_jobs: int
+    queue: list[Queued]
+
+
+def fleet(service: Service) -> Fleet:
+    is_open = Job.state.in_(OPEN_STATES)
+    shown = load_only(Job.title, Job.created_at, Job.spec, Job.owner, Job.placement, Job.progress)
+    work = select(Work.id, Work.job_id, Work.node, Work.kind, Work.started_at, Job.title).join(Job)
+    with service.db.read() as session:
+        nodes = service.live_nodes(session)
+        running = session.execute(work.where(Work.state == "running")).all()
+        jobs = session.scalars(select(Job).options(shown).where(is_open).order_by(Job.created_at).limit(_QUEUE_SHOWN))
+        at_work = {item.job_id for item in running}
+        return Fleet(
+            nodes=[(node, [item for item in running if item.node == node.id]) for node in nodes],
+            gpus_in_service=len({gpu.id for node in nodes for gpu in node.equipment.gpus if not gpu.fault}),
+            queue=[Queued(job, job.id in at_work, waiting_for(job, nodes)) for job in jobs],
+            open_jobs=session.scalar(select(func.count()).where(is_open)) or 0,
+        )
+
+
+def known_revisions(service: Service) -> dict[str, list[str]]:
+    """By project."""
+    with service.db.read() as session:
+        known = {refs.project: refs.names for refs in session.scalars(select(ProjectRefs))}
+    return {project: known.get(project, []) for project in service.config.project_names}
+
+
+def known_gpus(service: Service) -> list[str]:
+    with service.db.read() as session:
+        present = {gpu.architecture for node in service.live_nodes(session) for gpu in node.equipment.gpus}
+    return [*sorted(present), "nvidia", "amd"]
+
+
+def progress_of(service: Service, jobs: Sequence[JobSummary]) -> dict[str, Progress]:
+    query = select(Job.id, Job.progress).where(Job.id.in_([job.id for job in jobs if job.state == "running"]))
+    with service.db.read() as session:
+        return dict(session.execute(query).all())
+
+
+def jobs_per_culprit(service: Service, jobs: Sequence[JobSummary]) -> dict[str | None, int]:
+    query = select(Job.commit, func.count()).where(Job.commit.in_({job.commit for job in jobs if job.commit}))
+    with service.db.read() as session:
+        return dict(session.execute(query.group_by(Job.commit)).all())
+
+
+def job_extras(service: Service, job_id: str, commits: Sequence[str]) -> tuple[int | None, bool, dict[str, int]]:
+    """A job's submitter, whether it ran on a local repository, and the positions of these commits in its range."""
+    # The database searches the packed list, which can be megabytes long.
+    find = func.instr if service.db.embedded else func.pg_catalog.position
+    offsets = [find(Job.commits, literal(bytes.fromhex(commit), LargeBinary)) for commit in commits]
+    with service.db.read() as session:
+        row = session.execute(select(Job.token_id, Job.local_repo, *offsets).where(Job.id == job_id)).one()
+    positions = {commit: (offset - 1) // _HASH_BYTES for commit, offset in zip(commits, row[2:], strict=True) if offset}
+    return row.token_id, row.local_repo is not None, positions
