@@ -40,7 +40,8 @@ def examples() -> dict[str, dict[str, Any]]:
 
 
 def from_example(example: dict[str, Any]) -> Filling:
-    return Filling(values=values_from(example["job"]), files=_files_in(example["job"]), notes=[example["about"]])
+    job = example["job"] | {"project": "llvm"}
+    return Filling(values=values_from(job), files=_files_in(job), notes=[example["about"]])
 
 
 def from_draft(draft: Draft) -> Filling:

@@ -3,6 +3,7 @@
 const list = document.getElementById("file-list");
 const MIB = 1 << 20;
 const EDITABLE_BYTES = Number(list.dataset.editableBytes);
+export const MAX_BYTES = Number(list.dataset.maxBytes);
 
 export const attached = () => [...list.children].map((row) => row.file);
 const changed = () => list.dispatchEvent(new Event("input", { bubbles: true }));
@@ -55,8 +56,10 @@ async function editableText(blob) {
 }
 
 // A file that comes again replaces its earlier self.
-export async function attach(blob, name = blob.name) {
-  const row = addRow({ name, blob, text: await editableText(blob) });
+export async function attach(file, name = file.name) {
+  // A copy, since browsers refuse to send a file that has changed on disk since it was chosen.
+  const blob = file.size > MAX_BYTES ? file : new Blob([await file.arrayBuffer()]);
+  const row = addRow({ name, blob, text: await editableText(blob), own: true });
   [...list.children].find((other) => other !== row && other.file.name === name)?.replaceWith(row);
   changed();
 }

@@ -1,6 +1,6 @@
 // The form never leaves the page until a job has started, so an error loses nothing.
 import { post, send, showErrors, toast } from "./actions.js";
-import { addRow, appendFiles, attach, attachDropped, attached, setFiles } from "./files.js";
+import { MAX_BYTES, addRow, appendFiles, attach, attachDropped, attached, setFiles } from "./files.js";
 
 const byId = (id) => document.getElementById(id);
 const [form, reader, picker] = ["job", "reader", "picker"].map(byId);
@@ -28,7 +28,7 @@ function fill({ values, files, origins = {}, notes = [], errors = {} }) {
 
 function replaceWith(filling) {
   beforeFilling = { values: Object.fromEntries(new FormData(form)), files: attached() };
-  fill(filling);
+  fill({ ...filling, values: { project: form.elements.project.value, ...filling.values } });
 }
 
 function showPlan() {
@@ -51,8 +51,8 @@ form.addEventListener("input", ({ target }) => {
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const bytes = attached().reduce((sum, file) => sum + (file.blob?.size ?? file.size), 0);
-  if (bytes > picker.dataset.maxBytes) {
-    return showErrors(form, { files: `Together they exceed ${picker.dataset.maxBytes >> 20} MiB; reduce or compress them.` });
+  if (bytes > MAX_BYTES) {
+    return showErrors(form, { files: `Together they exceed ${MAX_BYTES >> 20} MiB; reduce or compress them.` });
   }
   const answer = await send(form, contents({ whole: true }), document.querySelector("[form=job]"));
   if (!answer) return;
@@ -64,7 +64,7 @@ reader.addEventListener("submit", async (event) => {
   event.preventDefault();
   const draft = await send(reader, new FormData(reader), reader.querySelector("button"));
   // Files that the user attached stay, unless the report has its own of that name.
-  const own = attached().filter((file) => file.blob instanceof File && !draft?.files.some((f) => f.name === file.name));
+  const own = attached().filter((file) => file.own && !draft?.files.some((f) => f.name === file.name));
   if (draft) replaceWith({ ...draft, files: [...draft.files, ...own] });
 });
 byId("report").addEventListener("paste", () => setTimeout(() => reader.requestSubmit()));
@@ -78,7 +78,7 @@ for (const button of reader.querySelectorAll("[data-example]")) {
 
 byId("undo").onclick = () => fill(beforeFilling);
 byId("files").onclick = () => picker.click();
-byId("write").onclick = () => addRow({ name: "", text: "" }).querySelector("input").focus();
+byId("write").onclick = () => addRow({ name: "", text: "", own: true }).querySelector("input").focus();
 picker.onchange = async () => {
   for (const file of [...picker.files]) await attach(file);
   picker.value = "";
