@@ -1,0 +1,1 @@
+"""Jobs for real GPU offload reports."""
