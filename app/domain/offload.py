@@ -27,9 +27,9 @@ class Compile:
     @property
     def language(self) -> Language | None:
         """None if it offloads nothing."""
-        if self.has(r"-x ?hip|[^\s=]+\.hip"):
+        if self.has(r"""-x ?hip|[^\s="']+\.hip"""):
             return "hip"
-        if self.has(r"-x ?cuda|[^\s=]+\.cu"):
+        if self.has(r"""-x ?cuda|[^\s="']+\.cu"""):
             return "cuda"
         return "openmp" if self.openmp and self.has(r"--offload-(?:arch|targets)=\S+|-fopenmp-targets=\S+") else None
 
