@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,8 +14,9 @@ from app.integrations.senders import configured_senders
 from app.jobs.outbox import deliver
 from app.jobs.sweeper import every, sweep
 from app.jobs.tokens import create_token, revoke_tokens
+from culprit.logs import log_to_stderr
 from culprit.terminal import say
-from culprit.wiring import log_to_stderr, open_service, stop_on_signals
+from culprit.wiring import open_service, stop_on_signals
 from workers.node import Worker
 from workers.toolchains.host import Host
 
@@ -32,8 +34,8 @@ class _Server(uvicorn.Server):
 
 
 def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> None:
-    log_to_stderr()
     with open_service() as service, _listen(host, port) as listener, ExitStack() as running:
+        log_to_stderr(service.settings)
         address = f"http://{'localhost' if host in ('0.0.0.0', '::') else host}:{listener.getsockname()[1]}"
         service.settings.url = service.settings.url or address
         application, senders = create_application(service), configured_senders(service.settings)
@@ -41,9 +43,11 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
             running.enter_context(Worker(service, Host.prepare(service.settings, say, sandboxed=sandboxed)))
         stop_on_signals()  # uvicorn raises the signal again once it has stopped
         stop = threading.Event()
-        running.callback(stop.set)
         every(min(service.settings.lease_seconds / 2, 2), lambda: sweep(service), stop)
-        every(0.5, lambda: deliver(service, senders), stop)
+        for channel, sender in senders.items():  # apart, so that one's outage does not delay another
+            # Waiting for it lets a message in flight be recorded, or a restart would send it again.
+            running.callback(every(0.5, partial(deliver, service, {channel: sender}, stop=stop), stop).join)
+        running.callback(stop.set)
         say(f"Serving at {address}")
         if service.db.embedded:
             revoke_tokens(service.db, _SIGN_IN)

@@ -9,10 +9,12 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from app.domain.evidence import subject_label
-from app.domain.result import JobResult, ReleaseVerdict, WorkStep
+from app.domain.evidence import REVERT_CONFLICTS, subject_label
+from app.domain.result import OPEN_STATES, JobResult, Progress, ReleaseVerdict, WorkStep
 from app.domain.wording import duration, evidence, heading
+from app.errors import InputError, MachineError
 
+INTERRUPTED = 130
 _COLOURS = {"good": "green", "bad": "red", "other": "yellow", "unbuildable": "yellow"}
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _OUTPUT_LINES = 12
@@ -42,7 +44,7 @@ def follow(results: Iterable[JobResult]) -> JobResult:
                     said.add(key)
                     _errors.print(line)
             running = next((step for step in job.steps if step.state == "running"), None)
-            activity = f"{running.title}: {running.note or ''}" if running else ""
+            activity = " | ".join(filter(None, [_left(job.progress), _activity(running) if running else ""]))
             spinner.update(text=plain(activity[: _errors.width - 3], "dim"))
             # Without a terminal, a long clone or build still shows a sign of life twice a minute.
             if (
@@ -65,7 +67,7 @@ def _news(job: JobResult) -> Iterable[tuple[object, Text]]:
         if step.kind == "build" and step.state == "done":
             yield step.id, plain(_built(step), "dim")
         elif step.state in ("pending", "failed") and step.note and job.state != "failed":
-            yield (step.id, step.note), plain(f"{step.title}: {step.note}", "yellow")
+            yield (step.id, step.note), plain(_activity(step), "dim" if step.note == REVERT_CONFLICTS else "yellow")
     for release in job.releases:
         yield (release.version, release.verdict), release_line(release)
     progress = job.progress
@@ -76,9 +78,22 @@ def _news(job: JobResult) -> Iterable[tuple[object, Text]]:
         )
     for found in progress.verdicts:
         reason = f"  {found.reason[:120]}" if found.verdict == "other" else ""
-        left = f"  {progress.commits_left} of {(progress.commits or 1) - 1} commits left"
         verdict = (f"{found.verdict:5}", _COLOURS[found.verdict])
-        yield (found.commit, found.verdict), Text.assemble(f"{found.commit[:12]}  ", verdict, left, plain(reason))
+        yield (
+            (found.commit, found.verdict),
+            Text.assemble(f"{found.commit[:12]}  ", verdict, f"  {_left(progress)}", plain(reason)),
+        )
+
+
+def _left(progress: Progress) -> str:
+    if progress.commits_left is None:
+        return ""
+    time = f", about {duration(progress.seconds_left)}" if progress.seconds_left else ""
+    return f"{progress.commits_left} of {(progress.commits or 1) - 1} commits left{time}"
+
+
+def _activity(step: WorkStep) -> str:
+    return f"{step.title}: {step.note}" if step.note else step.title
 
 
 def _built(step: WorkStep) -> str:
@@ -93,12 +108,37 @@ def release_line(release: ReleaseVerdict) -> Text:
     return Text.assemble(f"{release.version:12}  ", verdict, plain(f"  {release.reason[:160]}".rstrip()))
 
 
-def print_lines(lines: Sequence[Text]) -> None:
-    Console(soft_wrap=True).print(Text("\n").join(lines))
+def print_lines(lines: Sequence[Text], *, crop: bool = False) -> None:
+    """With `crop`, a terminal shows as much of each line as fits."""
+    console = Console()
+    crop &= console.is_terminal
+    console.print(Text("\n").join(lines), soft_wrap=not crop, no_wrap=True, overflow="ellipsis" if crop else "ignore")
+
+
+def conclude(job: JobResult, resume_command: str, *, as_json: bool) -> int:
+    """Show a job that has ended, and what to do next. Returns the exit code, or raises the job's error."""
+    if as_json:
+        print_json(job.model_dump_json(indent=2))
+    elif not job.error or job.cost.builds:
+        show_result(job.model_copy(update={"error": None}))
+    if job.error:
+        raise (InputError if job.error.kind == "input" else MachineError)(job.error.message)
+    conclusion = job.conclusion
+    if conclusion is None or job.state == "cancelled" or (conclusion.kind == "range" and not conclusion.commits):
+        say(f"Go on with: {resume_command}")
+    elif conclusion.fixed_in:
+        say(f"Search for the fix with: {resume_command} --find fix")
+    return 0 if conclusion and conclusion.commit else 1
 
 
 def show_result(job: JobResult) -> None:
     lines = [plain(f"{heading(job)}: {job.title}", "bold")]
+    if job.error:
+        lines.append(plain(job.error.message, "red"))
+    if job.state in OPEN_STATES:
+        status = [job.waiting_for and f"Waiting for {job.waiting_for}", _left(job.progress)]
+        status += [_activity(step) for step in job.steps if step.state == "running"]
+        lines += [*map(release_line, job.releases), *(plain(line) for line in status if line)]
     if conclusion := job.conclusion:
         lines.append(plain(conclusion.summary))
         for commit in conclusion.commits:
@@ -118,8 +158,9 @@ def show_result(job: JobResult) -> None:
     lines.append(
         plain(f"Job {job.id}: {cost.builds} builds, {cost.runs} runs, {duration(cost.build_cpu_seconds)} of build CPU.")
     )
-    print_lines(lines)
+    lines += [plain(f"Not sent to {d.channel}: {d.error}", "yellow") for d in job.deliveries if d.error]
+    print_lines([*lines, plain(job.url)] if job.url else lines)
 
 
 def print_json(text: str) -> None:
-    sys.stdout.write(f"{text}\n")
+    sys.stdout.write(re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text) + "\n")

@@ -1,6 +1,5 @@
 """Puts the service's parts together for a command."""
 
-import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -35,9 +34,3 @@ def stop_on_signals() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handle)
     return stop
-
-
-def log_to_stderr() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for ours in ("app", "workers"):
-        logging.getLogger(ours).setLevel(logging.INFO)

@@ -1,10 +1,17 @@
 """The outbox's channels that the settings allow."""
 
-from app.integrations.slack import webhook_sender
+from functools import partial
+
+from app.integrations.callbacks import call_back
+from app.integrations.slack import tell_slack
 from app.jobs.outbox import Sender
 from app.settings import Settings
 
 
 def configured_senders(settings: Settings) -> dict[str, Sender]:
-    webhook = settings.slack_webhook_url
-    return {"slack": webhook_sender(webhook.get_secret_value())} if webhook else {}
+    senders: dict[str, Sender] = {}
+    if settings.slack_webhook_url or settings.slack_bot_token:
+        senders["slack"] = partial(tell_slack, settings)
+    if settings.callback_secret:
+        senders["callback"] = partial(call_back, settings)
+    return senders

@@ -1,34 +1,52 @@
 """Tells Slack how a job ended."""
 
+import logging
+import re
+from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
 from slack_sdk.webhook import WebhookClient
 
 from app.domain.result import JobResult
 from app.domain.wording import evidence, heading
-from app.jobs.outbox import DeliveryError, Sender
+from app.jobs.outbox import TIMEOUT_SECONDS, DeliveryError
+from app.settings import Settings
 
 _SECTION_LIMIT = 3000
+# The Web API reports these with the status 200, like the errors that last.
+_PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited", "rate_limited")
+_SILENT = logging.Logger("slack", logging.CRITICAL)  # the outbox logs each failure, with its job
+_CLIENT: dict[str, Any] = {"timeout": TIMEOUT_SECONDS, "retry_handlers": [], "logger": _SILENT}
 
 
-def webhook_sender(url: str) -> Sender:
-    client = WebhookClient(url, timeout=20, retry_handlers=[])
+def tell_slack(settings: Settings, job: JobResult) -> None:
+    """Only a bot can choose its channel."""
+    channel = job.spec.slack_channel or settings.slack_channel
+    try:
+        if channel and settings.slack_bot_token:
+            bot = WebClient(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, **_CLIENT)
+            bot.chat_postMessage(channel=channel, **message(job))
+        elif settings.slack_webhook_url:
+            answer = WebhookClient(settings.slack_webhook_url.get_secret_value(), **_CLIENT).send_dict(message(job))
+            if answer.status_code != 200:
+                raise _refusal(answer.status_code, answer.body, answer.headers)
+        else:
+            raise DeliveryError("The job names no channel, and CULPRIT_SLACK_CHANNEL is not set.")
+    except SlackApiError as error:
+        raise _refusal(error.response.status_code, str(error.response.get("error")), error.response.headers) from None
+    except (OSError, HTTPException, ValueError) as error:  # its text may hold the webhook's URL
+        raise DeliveryError(f"Slack cannot be reached ({type(error).__name__}).") from None
 
-    def send(job: JobResult) -> None:
-        try:
-            response = client.send_dict(message(job))
-        except (OSError, HTTPException) as error:
-            raise DeliveryError(f"Slack cannot be reached ({type(error).__name__}).") from None
-        if response.status_code != 200:
-            wait = str({name.lower(): value for name, value in response.headers.items()}.get("retry-after", ""))
-            raise DeliveryError(
-                f"Slack answered {response.status_code} {response.body[:200]}",
-                lasting=400 <= response.status_code < 500 and response.status_code != 429,
-                retry_after=int(wait) if wait.isdecimal() else None,
-            )
 
-    return send
+def _refusal(status: int, word: str, headers: Mapping[str, object]) -> DeliveryError:
+    word = word.strip() if re.fullmatch(r"\w{1,80}\s*", word) else ""  # a proxy's page may quote the URL
+    error = DeliveryError.of_answer(f"Slack answered {word or status}.", status, headers)
+    error.lasting &= word not in _PASSING and (bool(word) or status != 200)
+    error.for_all = status == 429
+    return error
 
 
 def message(job: JobResult) -> dict[str, Any]:
@@ -50,7 +68,8 @@ def message(job: JobResult) -> dict[str, Any]:
             blocks.append(_section(details))
     if job.url:
         blocks.append(_link(job.url, "Open the job"))
-    return {"text": _escape(f"{heading(job)}: {lead}"[:_SECTION_LIMIT]), "blocks": blocks, "unfurl_links": False}
+    text = _escape(f"{heading(job)}: {lead}"[:_SECTION_LIMIT])
+    return {"text": text, "blocks": blocks, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
 def _section(text: str) -> dict[str, Any]:
@@ -62,8 +81,9 @@ def _link(url: str, label: str) -> dict[str, Any]:
 
 
 def _plain(text: str, limit: int) -> dict[str, Any]:
-    text = _escape(text)
-    return {"type": "plain_text", "text": text if len(text) <= limit else f"{text[: limit - 1]}…", "emoji": False}
+    if len(text := _escape(text)) > limit:
+        text = re.sub(r"&\w*$", "", text[: limit - 1]) + "…"
+    return {"type": "plain_text", "text": text, "emoji": False}
 
 
 def _escape(text: str) -> str:

@@ -1,5 +1,6 @@
 """Starting, continuing and cancelling jobs."""
 
+import logging
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
@@ -16,6 +17,8 @@ from app.jobs.admission import channels_for, check_allowance
 from app.jobs.service import Service
 from app.jobs.tokens import may_cancel
 from app.jobs.transition import advance
+
+logger = logging.getLogger(__name__)
 
 
 class UnknownJobError(NotFoundError):
@@ -74,6 +77,7 @@ def submit(service: Service, submission: Submission, origin: Origin, continues: 
             if earlier.spec != spec or files_of(session, earlier.id) != submission.files:
                 raise InputError("This Idempotency-Key was used for a different job; choose a new key.") from None
             return earlier.id
+    logger.info("Job %s is submitted", job.id, extra={"job": job.id, "token": origin.token_id})
     service.wake_workers()
     return job.id
 

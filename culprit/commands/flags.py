@@ -19,6 +19,11 @@ Set = Annotated[
 ]
 
 
+def bare_id(given: str) -> str:
+    """A job's id, from itself or from the job's link."""
+    return given.strip().lower().split("#")[0].split("?")[0].rstrip("/").rpartition("/")[2]
+
+
 @dataclass(frozen=True)
 class JobFlags:
     job_file: Annotated[Path | None, Argument(metavar="[JOB.toml]", help="Flags override its fields.")] = None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from app.errors import InputError
-from culprit.commands.flags import Bad, Find, Good, JobFlags, Json, NoSandbox, Set, with_job_flags
+from culprit.commands.flags import Bad, Find, Good, JobFlags, Json, NoSandbox, Set, bare_id, with_job_flags
 
 cli = Typer()
 
@@ -44,29 +44,36 @@ def run(
 
 @cli.command()
 def resume(
-    job_id: Annotated[str, Argument(metavar="ID")],
+    job_id: Annotated[str, Argument(metavar="ID", callback=bare_id)],
     good: Good = None,
     bad: Bad = None,
     find: Find = None,
     overrule: Annotated[list[str] | None, Option(metavar="REV=good|bad|skip", help="Your verdict. Repeatable.")] = None,
     set_: Set = None,
+    remote: Annotated[bool, Option("--remote", help="On the server at CULPRIT_URL.")] = False,
     as_json: Json = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Go on from an earlier job's evidence, with other ends or verdicts if you like."""
     from app.jobs import submission
-    from culprit.embedded import run_here
     from culprit.jobfile import apply_settings
 
     fields: dict[str, Any] = {"good": good, "bad": bad, "find": find}
     fields["overrule"] = {revision: verdict for revision, _, verdict in (o.partition("=") for o in overrule or [])}
     apply_settings(fields, set_ or [])
     changes = submission.Changes.read(fields, "The changes")
+    if remote:
+        from culprit.remote import connect, watch_to_end
+
+        with connect() as client:
+            job = client.resume(job_id, **changes.model_dump(mode="json", exclude_unset=True))
+            raise Exit(watch_to_end(client, job["id"], as_json=as_json))
+
+    from culprit.embedded import run_here
+
     raise Exit(
         run_here(
-            lambda service, owner: submission.resume(
-                service, job_id.strip().lower(), changes, submission.Origin(owner=owner)
-            ),
+            lambda service, owner: submission.resume(service, job_id, changes, submission.Origin(owner=owner)),
             as_json=as_json,
             sandboxed=not no_sandbox,
         )

@@ -4,13 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
-from app.errors import InputError, MachineError
+from app.errors import InputError
 from culprit.commands.flags import NoSandbox
 
 cli = Typer()
-tokens = Typer(help="Create and revoke access tokens.", no_args_is_help=True)
+tokens = Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 cli.add_typer(tokens, name="token")
 Name = Annotated[str, Argument(metavar="NAME", help="Whose it is.")]
+Limit = Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="The server's default, if absent.")]
 
 
 @cli.command()
@@ -28,31 +29,46 @@ def serve(
 
 @cli.command()
 def worker(no_sandbox: NoSandbox = False) -> None:
-    """Build revisions and run reproducers for the service."""
-    from culprit.terminal import say
-    from culprit.wiring import log_to_stderr, open_service, stop_on_signals
-    from workers.node import Worker
-    from workers.toolchains.host import Host
+    """Build revisions and run reproducers for the service.
 
-    log_to_stderr()
-    with open_service() as service:
-        node = Worker(service, Host.prepare(service.settings, say, sandboxed=not no_sandbox))
-        stop = stop_on_signals()
-        with node:
-            say(f"Worker {node.id} is ready.")
-            while not stop.wait(1):
-                if not node.alive:
-                    raise MachineError("The worker stopped; check CULPRIT_BROKER_URL.")
+    SIGUSR1 drains it: it finishes its current step, and exits. SIGTERM and Ctrl-C hand that step to another worker.
+    """
+    from culprit.worker import run_worker
+
+    run_worker(sandboxed=not no_sandbox)
 
 
 @tokens.command()
-def create(name: Name) -> None:
+def create(
+    name: Name,
+    scope: Annotated[
+        list[str] | None, Option(metavar="read|submit|admin", help="Repeatable; read and submit if absent.")
+    ] = None,
+    reads_per_minute: Limit = None,
+    submissions_per_minute: Limit = None,
+    open_jobs: Limit = None,
+) -> None:
     """Print a new token. It cannot be shown again."""
-    from app.jobs.tokens import create_token
+    from app.jobs.tokens import USUAL_SCOPES, create_token
+    from culprit.wiring import open_service
+
+    scopes = " ".join(scope or []).lower().replace(",", " ").split() or USUAL_SCOPES
+    limits = {"reads_per_minute": reads_per_minute, "submissions_per_minute": submissions_per_minute}
+    with open_service() as service:
+        echo(create_token(service.db, name, scopes, open_jobs=open_jobs, **limits))
+
+
+@tokens.command("list")
+def list_tokens() -> None:
+    """List the tokens in use, with their scopes and their own limits."""
+    from app.jobs.tokens import live_tokens
     from culprit.wiring import open_service
 
     with open_service() as service:
-        echo(create_token(service.db, name))
+        for token in live_tokens(service.db):
+            names = ("reads_per_minute", "submissions_per_minute", "open_jobs")
+            limits = [f"{name}={value}" for name in names if (value := getattr(token, name))]
+            echo("  ".join([f"{token.name:20}", f"{token.created_at:%Y-%m-%d}", ",".join(token.scopes), *limits]))
 
 
 @tokens.command()
