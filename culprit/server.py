@@ -23,7 +23,7 @@ from workers.toolchains.host import Host
 _SIGN_IN = "sign-in link"
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     def __init__(self, application: FastAPI) -> None:
         super().__init__(uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         self._feed = application.state.feed
@@ -52,7 +52,7 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         if service.db.embedded:
             revoke_tokens(service.db, _SIGN_IN)
             say(f"Sign in: {address}/sign-in#{create_token(service.db, _SIGN_IN, ['admin'])}")
-        _Server(application).run([listener])
+        Server(application).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -121,6 +121,7 @@ def _step(work: Work) -> WorkStep:
     titles = {
         "resolve": "Resolve the revisions",
         "list": "List the commits",
+        "weigh": "Weigh the commits",
         "describe": "Describe the result",
         "build": f"Build {label}",
         "run": f"Run {label}" + (f" {work.runs} times" if work.runs > 1 else ""),
