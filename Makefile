@@ -1,6 +1,8 @@
 # Each target sets up what it needs, without root: Python packages in .venv, programs in CULPRIT_CACHE.
 PYTHON ?= python3
 BIN := .venv/bin
+# Without bytecode, each start of the command takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo demo-llvm demo-offload bench test lint pins
 
@@ -41,10 +43,10 @@ $(BIN)/pip:
 
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Culprit and its pinned Python packages into .venv" >&2
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e . >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e . >&2
 	@touch $@
 
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	@echo "Installing the pinned test tools into .venv" >&2
-	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements-dev.txt >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt >&2
 	@touch $@
