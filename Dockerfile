@@ -1,0 +1,30 @@
+# Debian 12: old enough that LLVM 13's clang can read its C++ headers.
+FROM python:3.11-slim-bookworm AS server
+RUN apt-get update && apt-get install -y --no-install-recommends git ca-certificates && rm -rf /var/lib/apt/lists/*
+COPY requirements.txt /src/
+RUN pip install --no-cache-dir -r /src/requirements.txt
+COPY . /src/
+RUN pip install --no-cache-dir --no-deps /src && rm -rf /src
+ENV CULPRIT_HOME=/data CULPRIT_CACHE=/cache
+# A volume takes its owner from the folder that it covers.
+RUN useradd --create-home --uid 1000 culprit \
+    && install -d -o culprit /cache /data /data/mirrors /data/ccache /data/builds
+USER culprit
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=30s \
+    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz', timeout=5)"]
+CMD ["culprit", "serve", "--host", "0.0.0.0", "--no-worker"]
+
+FROM server AS worker
+USER root
+# What the compilers under test expect of a system, and reproducers of their shell.
+RUN apt-get update && apt-get install -y --no-install-recommends g++ make xz-utils && rm -rf /var/lib/apt/lists/*
+USER culprit
+ENV CULPRIT_HEALTH_FILE=/tmp/healthy
+# The first start downloads the build tools into /cache.
+HEALTHCHECK --interval=20s --start-period=15m CMD test -n "$(find /tmp/healthy -mmin -1)"
+CMD ["culprit", "worker"]
+
+# NVIDIA's container toolkit adds the host's driver when the container starts.
+FROM worker AS gpu-worker
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -1,0 +1,87 @@
+# Put POSTGRES_PASSWORD (letters and digits) and any CULPRIT_* settings of the server into .env first.
+name: culprit
+
+x-environment: &environment
+  CULPRIT_DATABASE_URL: postgresql://culprit:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/culprit
+  CULPRIT_BROKER_URL: redis://redis:6379/0
+  CULPRIT_CONFIG: /etc/culprit/culprit.toml
+
+x-service: &service
+  init: true
+  restart: unless-stopped
+  environment: *environment
+  depends_on:
+    migrate: { condition: service_completed_successfully }
+    redis: { condition: service_healthy }
+
+# Workers get no .env: Slack's and GitHub's credentials stay with the server.
+x-worker: &worker
+  <<: *service
+  build: { context: ., target: worker }
+  # bubblewrap needs user namespaces and a /proc of its own, which Docker's defaults forbid.
+  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges]
+  pids_limit: 20000
+  volumes:
+    - ./deploy:/etc/culprit:ro
+    - workspaces:/data
+    - mirrors:/data/mirrors
+    - ccache:/data/ccache
+    - builds:/data/builds
+    - tools:/cache
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: culprit
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
+    volumes: ["database:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, culprit]
+      interval: 5s
+      retries: 24
+
+  # It holds only wake-ups, so it needs no disk.
+  redis:
+    image: redis:7.4
+    restart: unless-stopped
+    command: [redis-server, --save, ""]
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 5s
+
+  migrate:
+    build: { context: ., target: server }
+    command: [culprit, migrate]
+    environment: *environment
+    volumes: ["./deploy:/etc/culprit:ro"]
+    healthcheck: { disable: true }
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  server:
+    <<: *service
+    build: { context: ., target: server }
+    env_file: [{ path: .env, required: false }]
+    volumes: ["./deploy:/etc/culprit:ro"]
+    ports: ["${CULPRIT_LISTEN:-127.0.0.1:8000}:8000"]
+
+  worker: *worker
+
+  gpu-worker:
+    <<: *worker
+    profiles: [nvidia]
+    build: { context: ., target: gpu-worker }
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]
+
+volumes:
+  database:
+  workspaces:
+  mirrors:
+  ccache:
+  builds:
+  tools:
