@@ -25,7 +25,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, "")
     (tmp_path / "home").mkdir()
     # No test may reach LLVM's own repository, or conda-forge's releases.
-    (tmp_path / "home/culprit.toml").write_text(f'[projects.llvm]\nrepo = "{tmp_path}/repo"\nrelease_channel = ""\n')
+    project = f'[projects.llvm]\nrepo = "{tmp_path}/repo"\nrelease_channel = ""\n'
+    (tmp_path / "home/culprit.toml").write_text(f"toolkits = []\n{project}")
     return tmp_path / "home"
 
 
@@ -95,8 +96,8 @@ def start(tmp_path):
     """Starts `culprit ARGUMENTS` in the background; keywords are environment variables."""
     started, numbers = [], itertools.count()
 
-    def launch(*arguments, **env):
-        started.append(Process(tmp_path / f"process-{next(numbers)}.log", arguments, env))
+    def launch(*arguments, under=(), **env):
+        started.append(Process(tmp_path / f"process-{next(numbers)}.log", arguments, env, under))
         return started[-1]
 
     yield launch

@@ -123,7 +123,7 @@ def old_clang(home, repo, tmp_path, open_service, host):
         cuda(tmp_path / v, v, known)
         for v, known in {"11.2": "sm_70", "11.5": "sm_70", "12.4": "sm_70 sm_80 sm_90"}.items()
     ]
-    (config := home / "culprit.toml").write_text(f"toolkits = {toolkits}\n{config.read_text()}")
+    (config := home / "culprit.toml").write_text(config.read_text().replace("toolkits = []", f"toolkits = {toolkits}"))
     history = History(repo)
     table = "enum { CUDA_112, CUDA_115 }; enum { SM_70, SM_80, SM_86, GFX90a };"
     history.commit("Old", {"llvm/CMakeLists.txt": "", "clang/include/clang/Basic/Cuda.h": table})

@@ -17,11 +17,11 @@ def culprit(*arguments, **options):
 class Process:
     """A command in the background, with both streams in a file."""
 
-    def __init__(self, log, arguments, env):
+    def __init__(self, log, arguments, env, under=()):
         self._log = log
         with log.open("w") as file:
             self.popen = subprocess.Popen(
-                [*COMMAND, *map(str, arguments)], stdout=file, stderr=file, env=os.environ | env
+                [*under, *COMMAND, *map(str, arguments)], stdout=file, stderr=file, env=os.environ | env
             )
 
     @property

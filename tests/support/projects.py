@@ -27,13 +27,14 @@ def tool_files(script, stamp):
     return {"CMakeLists.txt": CMAKE, "tool.sh": f"#!/bin/bash\n{body}\n", "stamp": f"# {stamp}\n"}
 
 
-def make_history(folder: Path, scripts):
+def make_history(folder: Path, scripts, other_files=None):
     """One commit on main for each script, oldest first: `make_history(path, [GOOD] * 5 + [BAD] * 3)`."""
     history, stream = History(folder), ""
     for number, script in enumerate(scripts):
         stream += f"commit refs/heads/main\ncommitter Culprit demo <demo@example.org> {history.date(number)}\n"
         stream += _data(f"Change {number}")
-        stream += "".join(f"M 644 inline {name}\n{_data(text)}" for name, text in tool_files(script, number).items())
+        files = tool_files(script, number) | (other_files or {})
+        stream += "".join(f"M 644 inline {name}\n{_data(text)}" for name, text in files.items())
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream.encode(), check=True)
     history.git("reset", "--quiet", "--hard")
     history.commits = history.git("rev-list", "--reverse", "main").split()

@@ -21,7 +21,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(condition, seconds=120, ignoring=()):
+def wait_until(condition, seconds=120, ignoring=(), pause=0.1):
     """Returns the condition's first true value. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while True:
@@ -32,7 +32,7 @@ def wait_until(condition, seconds=120, ignoring=()):
             if time.monotonic() > deadline:
                 raise
         assert time.monotonic() < deadline, f"{condition} never held"
-        time.sleep(0.05)
+        time.sleep(pause)
 
 
 class Postgres:

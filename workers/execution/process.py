@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
@@ -91,7 +92,8 @@ def supervise(
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         reading.result()
-        return Exit(*reaping.result(), exceeded or ("output" if received > most_output else None))
+        exceeded = exceeded or ("output" if received > most_output else _over_disk(bounds))
+        return Exit(*reaping.result(), exceeded)
 
 
 def oom_kills() -> int:
@@ -110,17 +112,20 @@ def _over_limit(pid: int, bounds: Bounds, check_disk: bool) -> str | None:
             return "processes"
         if sum(map(_memory, family)) > bounds.limits.memory_mb << 20:
             return "memory"
-    if check_disk and bounds.folder and disk_use(bounds.folder) > bounds.limits.disk_mb << 20:
-        return "disk"
-    return None
+    return _over_disk(bounds) if check_disk else None
+
+
+def _over_disk(bounds: Bounds) -> str | None:
+    return "disk" if bounds.limits and bounds.folder and disk_use(bounds.folder) > bounds.limits.disk_mb << 20 else None
 
 
 def _memory(process: psutil.Process) -> int:
+    """Without mapped files, which the kernel can drop: a compiler's own code is hundreds of MB."""
     try:
-        memory = process.memory_info()
-    except psutil.NoSuchProcess:
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):
         return 0
-    return int(memory.rss - memory.shared)
+    return sum(int(kilobytes) << 10 for kilobytes in re.findall(rb"(?m)^Rss(?:Anon|Shmem):\s+(\d+)", status))
 
 
 def disk_use(folder: Path) -> int:

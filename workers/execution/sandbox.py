@@ -14,7 +14,7 @@ _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --as-pid-1"
 # The first process is a shell: it reaps its children, so their CPU time is counted, and a signal becomes 128+n.
 # Its own remarks about them are silenced.
-_FIRST_PROCESS = 'ulimit -c 0; exec 3>&2 2>/dev/null; "$@" 2>&3 3>&-; exit $?'
+_FIRST_PROCESS = 'exec 3>&2 2>/dev/null; "$@" 2>&3 3>&-; exit $?'
 # The setting that forbids user namespaces -> its value when it does, and the value that allows them.
 _BLOCKERS = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
@@ -46,7 +46,7 @@ class Sandbox:
         self.env[variable] = ":".join(filter(None, [self.env.get(variable), folder]))
 
     def run(self, argv: Sequence[str], cwd: str, sink: Callable[[str], object], watch: Watch, bounds: Bounds) -> Exit:
-        command = ["/bin/bash", "-c", _FIRST_PROCESS, "bash", *argv]
+        command = ["/bin/bash", "-c", f"{_backstops(bounds)}; {_FIRST_PROCESS}", "bash", *argv]
         if self._bwrap is None:
             return supervise(command, sink, watch, bounds, env=self.env, cwd=Path(cwd))
         status_out, status_in = os.pipe()
@@ -73,6 +73,13 @@ class Sandbox:
             if not ended.exceeded and b"exit-code" not in status.read():
                 raise MachineError(f"The sandbox failed ({last_output.strip()[-200:] or 'killed'}); {_remedy()}.")
         return ended
+
+
+def _backstops(bounds: Bounds) -> str:
+    """For what grows faster than the limits are polled. The kernel counts threads as processes."""
+    if bounds.limits is None:
+        return "ulimit -c 0"
+    return f"ulimit -c 0 -f {(bounds.limits.disk_mb + 1) << 10} -u {bounds.limits.processes * 16} 2>/dev/null"
 
 
 def _remedy() -> str:
