@@ -1,0 +1,207 @@
+"""How fast a server answers with many stored jobs, and whether its memory grows: `python -m benchmarks.service`.
+
+It starts its own Postgres, Redis, server and workers, and prints the tables of docs/monitoring.md.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import random
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil
+from sqlalchemy import delete, text, update
+
+from app.db.models import Job, Node, RunRecord, Work
+from app.jobs.service import Service
+from app.jobs.tokens import create_token
+from app.settings import load_settings
+from culprit.client import Client
+from tests.support.inline import InlineNode
+from tests.support.processes import Process
+from tests.support.projects import BAD, GOOD, make_history
+from tests.support.servers import Postgres, Redis
+from workers.toolchains.host import Host
+
+CLIENTS, STREAMS, FOLLOWED_JOBS = 20, 200, 10
+JOB = json.dumps({"command": "opt -O2 repro.ll", "good": "17", "bad": "18", "files": {"repro.ll": "; line\n" * 600}})
+UNLIMITED = dict.fromkeys(("reads_per_minute", "submissions_per_minute", "open_jobs"), 10**9)
+Request = Callable[[], tuple[str, str, str | None]]
+
+
+class Bench:
+    def __init__(self, service: Service, server: Process, seconds: float) -> None:
+        self.service, self.server, self.seconds = service, server, seconds
+        self.address = server.url.removeprefix("http://")
+        self.secrets = [create_token(service.db, f"client {number}", **UNLIMITED) for number in range(CLIENTS)]
+        self.stored = 0
+
+    def store_copies(self, job_id: str, total: int) -> None:
+        """Of a real job, with its steps and runs, spread over the tokens and back in time."""
+        copy_id = "left(md5(n::text), 12)"
+        job = {
+            "id": copy_id,
+            "title": "'Crash in pass' || n % 1000",
+            "commit": "md5((n / 3)::text) || '00000000'",
+            "created_at": "created_at - n * interval '1 minute'",
+            "token_id": f"1 + n % {CLIENTS}",
+        }
+        with self.service.db.engine.execution_options(isolation_level="AUTOCOMMIT").connect() as database:
+            database.execute(text("SET session_replication_role = replica"))  # the copies need no check of their keys
+            for model, own in ((Job, job), (Work, {"job_id": copy_id}), (RunRecord, {"job_id": copy_id})):
+                names = [column.name for column in model.__table__.columns if column.name != "id" or model is Job]
+                values = ", ".join(own.get(name, name) for name in names)
+                source = f"generate_series({self.stored}, {total - 1}) n, {model.__tablename__}"
+                copying = f"SELECT {values} FROM {source} WHERE {'id' if model is Job else 'job_id'} = :id ORDER BY n"
+                database.execute(
+                    text(f"INSERT INTO {model.__tablename__} ({', '.join(names)}) {copying}"), {"id": job_id}
+                )
+            database.execute(text("RESET session_replication_role"))
+            database.execute(text("VACUUM ANALYZE"))
+            self.ids = database.scalars(text("SELECT id FROM jobs")).all()
+        self.stored = total
+
+    def headers(self, secret: str) -> dict[str, str]:
+        cookie = f"culprit-{self.address.rpartition(':')[2]}={secret}"
+        return {"Authorization": f"Bearer {secret}", "Cookie": cookie, "Content-Type": "application/json"}
+
+    def measure(self, request: Request) -> str:
+        """Each client sends its next request as soon as it has an answer."""
+
+        def client(secret: str, until: float) -> list[float]:
+            taken = []
+            with closing(HTTPConnection(self.address)) as connection:
+                while (start := time.perf_counter()) < until:
+                    connection.request(*request(), self.headers(secret))
+                    body = (answer := connection.getresponse()).read()
+                    assert answer.status in (200, 201), body
+                    taken.append(time.perf_counter() - start)
+            return taken
+
+        def load(seconds: float) -> list[float]:
+            with ThreadPoolExecutor(CLIENTS) as pool:
+                until = itertools.repeat(time.perf_counter() + seconds)
+                return [one for taken in pool.map(client, self.secrets, until) for one in taken]
+
+        load(self.seconds / 8)  # warms connections and caches
+        process = psutil.Process(self.server.popen.pid)
+        before = sum(process.cpu_times()[:2])
+        taken = load(self.seconds)
+        cpu = (sum(process.cpu_times()[:2]) - before) / len(taken)
+        p95 = statistics.quantiles(taken, n=20)[-1]
+        return f"{p95 * 1000:.0f} ms | {len(taken) / self.seconds:.0f} | {cpu * 1000:.1f} ms"
+
+    @contextmanager
+    def streams(self) -> Iterator[None]:
+        """On jobs that change once a second, as they do while they build."""
+        followed, stop = self.ids[-FOLLOWED_JOBS:], threading.Event()
+
+        def change(**values: object) -> None:
+            with self.service.db.write() as session:
+                session.execute(update(Job).where(Job.id.in_(followed)).values(version=Job.version + 1, **values))
+
+        def keep_changing() -> None:
+            while not stop.wait(1):
+                change()
+
+        def follow(job_id: str) -> int:
+            with closing(HTTPConnection(self.address)) as connection:
+                connection.request("GET", f"/api/v1/jobs/{job_id}/events", headers=self.headers(self.secrets[0]))
+                answer = connection.getresponse()
+                opened.release()
+                return answer.read().count(b"event: job")
+
+        change(state="running")
+        opened = threading.Semaphore(0)
+        with ThreadPoolExecutor(STREAMS + 1) as pool:
+            events = pool.map(follow, followed * (STREAMS // FOLLOWED_JOBS))
+            try:
+                assert all(opened.acquire(timeout=60) for _ in range(STREAMS))
+                pool.submit(keep_changing)
+                yield
+            finally:
+                stop.set()
+                change(state="finished")
+            assert min(events) > 2, "a stream missed the changes"
+
+    def requests(self) -> Iterator[tuple[str, str]]:
+        def get(path: str) -> Request:
+            return lambda: ("GET", path.format(id=random.choice(self.ids), number=random.randrange(1000)), None)
+
+        yield "The list, API", self.measure(get("/api/v1/jobs"))
+        yield "The list, page", self.measure(get("/jobs"))
+        yield "A search, API", self.measure(get("/api/v1/jobs?search=pass{number}"))
+        yield "A job, API", self.measure(get("/api/v1/jobs/{id}"))
+        yield "A job, page", self.measure(get("/jobs/{id}"))
+        with self.streams():
+            yield f"A job, API, with {STREAMS} streams open", self.measure(get("/api/v1/jobs/{id}"))
+        yield "A submission, API", self.measure(lambda: ("POST", "/api/v1/jobs", JOB))
+        with self.service.db.write() as session:
+            session.execute(delete(Job).where(Job.state == "queued"))
+
+
+def memory(server: Process, workers: list[Process], secret: str, job: dict[str, str], count: int) -> None:
+    """Real jobs, followed to their end as a bot would."""
+    print("\n| Jobs done | Server's memory | Workers' memory |\n|--:|--:|--:|")
+    with Client(server.url, secret) as client, ThreadPoolExecutor(10) as pool:
+        results = pool.map(lambda _: client.wait(client.submit(**job)["id"]), range(count))
+        for done, result in enumerate(results, 1):
+            assert result["state"] == "finished", result["error"]
+            if done % (count // 5) == 0:
+                first, *rest = (psutil.Process(one.popen.pid).memory_info().rss >> 20 for one in (server, *workers))
+                print(f"| {done} | {first} MiB | {' and '.join(map(str, rest))} MiB |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stored", type=int, nargs="*", default=[10_000, 100_000], help="numbers of stored jobs")
+    parser.add_argument("--seconds", type=float, default=3, help="for each row")
+    parser.add_argument("--jobs", type=int, default=500, help="over which memory is watched")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
+        home, logs = Path(name), itertools.count()
+        running.callback((postgres := Postgres()).remove)
+        running.callback((redis := Redis()).stop)
+        for variable in [key for key in os.environ if key.startswith("CULPRIT_") and key != "CULPRIT_CACHE"]:
+            del os.environ[variable]  # above all, the operator's Slack
+        os.environ.update(CULPRIT_HOME=name, CULPRIT_DATABASE_URL=postgres.new_database(), CULPRIT_BROKER_URL=redis.url)
+        (home / "culprit.toml").write_text('[projects.llvm]\nrepo = "repo"\nrelease_channel = ""\n')
+
+        def start(*arguments: str) -> Process:
+            running.callback((process := Process(home / f"{next(logs)}.log", arguments, {})).stop)
+            return process
+
+        service = Service(load_settings())
+        service.db.migrate()
+        history = make_history(home / "repo", [GOOD] * 20 + [BAD] * 12)
+        bench = Bench(service, start("serve", "--port", "0", "--no-worker"), options.seconds)
+        node = InlineNode(service, Host.prepare(service.settings, print))
+        model = node.bisect(good=history.commits[0], bad="main")
+        with service.db.write() as session:
+            session.execute(delete(Node))
+        if options.jobs:
+            workers = [start("worker") for _ in range(2)]
+            # The shortest job that goes all the way: its one revision is stored, and does not fail.
+            job = {"command": "tool", "bad": history.commits[0], "budget": {"attempts": 1}}
+            memory(bench.server, workers, bench.secrets[0], job, options.jobs)
+            for worker in workers:
+                worker.stop()
+        print(f"\nEach stored job has {len(model.steps)} steps. {CLIENTS} clients.\n")
+        print("| Stored jobs | Request | 95th percentile | Answers a second | Server CPU each |\n|--:|---|--:|--:|--:|")
+        for total in sorted(options.stored):
+            bench.store_copies(model.id, total)
+            for request, figures in bench.requests():
+                print(f"| {total:,} | {request} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
