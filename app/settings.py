@@ -56,6 +56,8 @@ class Settings(Environment):
     """These three are for each token that has no limits of its own."""
     log_format: Annotated[Literal["json", "text"] | None, AnyCase] = None
     """Text on a terminal and JSON elsewhere, if absent."""
+    health_file: Folder | None = None
+    """A worker touches it whenever it has reached the database."""
     lease_seconds: float = Field(60, ge=1)
     url: str | None = None
     """Where users reach the server, for links."""

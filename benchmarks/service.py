@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -33,6 +34,7 @@ from tests.support.servers import Postgres, Redis
 from workers.toolchains.host import Host
 
 CLIENTS, STREAMS, FOLLOWED_JOBS = 20, 200, 10
+LONGEST_PAUSE_SECONDS = 0.5
 JOB = json.dumps({"command": "opt -O2 repro.ll", "good": "17", "bad": "18", "files": {"repro.ll": "; line\n" * 600}})
 UNLIMITED = dict.fromkeys(("reads_per_minute", "submissions_per_minute", "open_jobs"), 10**9)
 Request = Callable[[], tuple[str, str, str | None]]
@@ -75,30 +77,32 @@ class Bench:
         return {"Authorization": f"Bearer {secret}", "Cookie": cookie, "Content-Type": "application/json"}
 
     def measure(self, request: Request) -> str:
-        """Each client sends its next request as soon as it has an answer."""
+        """First with a pause after each answer, then with none, which keeps the server saturated."""
 
-        def client(secret: str, until: float) -> list[float]:
+        def client(secret: str, until: float, longest_pause: float) -> list[float]:
             taken = []
             with closing(HTTPConnection(self.address)) as connection:
-                while (start := time.perf_counter()) < until:
+                while time.perf_counter() < until:
+                    time.sleep(random.uniform(0, longest_pause))
+                    start = time.perf_counter()
                     connection.request(*request(), self.headers(secret))
                     body = (answer := connection.getresponse()).read()
                     assert answer.status in (200, 201), body
                     taken.append(time.perf_counter() - start)
             return taken
 
-        def load(seconds: float) -> list[float]:
+        def load(seconds: float, longest_pause: float) -> list[float]:
+            one = partial(client, until=time.perf_counter() + seconds, longest_pause=longest_pause)
             with ThreadPoolExecutor(CLIENTS) as pool:
-                until = itertools.repeat(time.perf_counter() + seconds)
-                return [one for taken in pool.map(client, self.secrets, until) for one in taken]
+                return list(itertools.chain(*pool.map(one, self.secrets)))
 
-        load(self.seconds / 8)  # warms connections and caches
-        process = psutil.Process(self.server.popen.pid)
+        load(self.seconds / 8, 0)  # warms connections and caches
+        paced, process = load(self.seconds, LONGEST_PAUSE_SECONDS), psutil.Process(self.server.popen.pid)
         before = sum(process.cpu_times()[:2])
-        taken = load(self.seconds)
-        cpu = (sum(process.cpu_times()[:2]) - before) / len(taken)
-        p95 = statistics.quantiles(taken, n=20)[-1]
-        return f"{p95 * 1000:.0f} ms | {len(taken) / self.seconds:.0f} | {cpu * 1000:.1f} ms"
+        saturated = load(self.seconds, 0)
+        cpu = (sum(process.cpu_times()[:2]) - before) / len(saturated)
+        p95 = [f"{statistics.quantiles(taken, n=20)[-1] * 1000:.0f} ms" for taken in (paced, saturated)]
+        return " | ".join([*p95, f"{cpu * 1000:.1f} ms"])
 
     @contextmanager
     def streams(self) -> Iterator[None]:
@@ -164,7 +168,7 @@ def memory(server: Process, workers: list[Process], secret: str, job: dict[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stored", type=int, nargs="*", default=[10_000, 100_000], help="numbers of stored jobs")
-    parser.add_argument("--seconds", type=float, default=3, help="for each row")
+    parser.add_argument("--seconds", type=float, default=2, help="for each figure")
     parser.add_argument("--jobs", type=int, default=500, help="over which memory is watched")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, ExitStack() as running:
@@ -196,7 +200,7 @@ def main() -> None:
             for worker in workers:
                 worker.stop()
         print(f"\nEach stored job has {len(model.steps)} steps. {CLIENTS} clients.\n")
-        print("| Stored jobs | Request | 95th percentile | Answers a second | Server CPU each |\n|--:|---|--:|--:|--:|")
+        print("| Stored jobs | Request | p95 with pauses | p95 without | Server CPU each |\n|--:|---|--:|--:|--:|")
         for total in sorted(options.stored):
             bench.store_copies(model.id, total)
             for request, figures in bench.requests():

@@ -1,5 +1,6 @@
 """The server process: routes, the sweeper, the outbox and perhaps a worker."""
 
+import gc
 import socket
 import threading
 from contextlib import ExitStack
@@ -16,7 +17,7 @@ from app.jobs.sweeper import every, sweep
 from app.jobs.tokens import create_token, revoke_tokens
 from culprit.logs import log_to_stderr
 from culprit.terminal import say
-from culprit.wiring import open_service, stop_on_signals
+from culprit.wiring import drain_on_signal, open_service, stop_on_signals
 from workers.node import Worker
 from workers.toolchains.host import Host
 
@@ -28,6 +29,9 @@ class Server(uvicorn.Server):
         super().__init__(uvicorn.Config(application, log_config=None, access_log=False, timeout_graceful_shutdown=10))
         self._feed = application.state.feed
 
+    def stop(self) -> None:
+        self.should_exit = True
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._feed.close()  # or it would wait for the event streams
         await super().shutdown(sockets)
@@ -38,10 +42,12 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         log_to_stderr(service.settings)
         address = f"http://{'localhost' if host in ('0.0.0.0', '::') else host}:{listener.getsockname()[1]}"
         service.settings.url = service.settings.url or address
-        application, senders = create_application(service), configured_senders(service.settings)
-        if with_worker:
-            running.enter_context(Worker(service, Host.prepare(service.settings, say, sandboxed=sandboxed)))
-        stop_on_signals()  # uvicorn raises the signal again once it has stopped
+        server, senders = Server(create_application(service)), configured_senders(service.settings)
+        worker = Worker(service, Host.prepare(service.settings, say, sandboxed=sandboxed)) if with_worker else None
+        if worker:
+            running.enter_context(worker)
+        drain_on_signal(worker.drain if worker else lambda: None, server.stop)
+        signalled = stop_on_signals()  # uvicorn raises the signal again once it has stopped
         stop = threading.Event()
         every(min(service.settings.lease_seconds / 2, 2), lambda: sweep(service), stop)
         for channel, sender in senders.items():  # apart, so that one's outage does not delay another
@@ -52,7 +58,9 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         if service.db.embedded:
             revoke_tokens(service.db, _SIGN_IN)
             say(f"Sign in: {address}/sign-in#{create_token(service.db, _SIGN_IN, ['admin'])}")
-        Server(application).run([listener])
+        gc.freeze()  # or each full collection walks all the libraries, and stalls every request meanwhile
+        if not signalled.is_set():
+            server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -42,7 +42,9 @@ class ErrorBody(Value):
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": ErrorBody, "description": _CODES[status]} for status in statuses}
+    # A "model" would be listed under the route's own media type, which need not be JSON.
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
+    return {status: {"description": _CODES[status], "content": content} for status in statuses}
 
 
 def handle_errors(application: FastAPI) -> None:

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram,
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.dependencies import TheService, guarded_router
-from app.api.errors import documented
+from app.api.errors import ErrorBody
 from app.domain.model import Value
 from app.jobs.metrics import ServiceCollector
 
@@ -25,7 +25,7 @@ class Health(Value):
     workers: int
 
 
-@public.get("/healthz", responses=documented(503))
+@public.get("/healthz", responses={503: {"model": ErrorBody, "description": "unavailable"}})
 def health(service: TheService) -> Health:
     """Needs no token. 503 if the database cannot be reached."""
     with service.db.read() as session:

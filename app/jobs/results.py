@@ -1,8 +1,11 @@
 """Reading jobs for display."""
 
+import re
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import or_, select, tuple_
+from sqlalchemy import String, bindparam, func, or_, select, tuple_
 
 from app.db.models import Job, JobFile, LogChunk, Outbox, Work, now
 from app.domain.evidence import subject_label
@@ -27,11 +30,27 @@ class LogPiece(Value):
     text: str
 
 
+# Built once: putting a statement together costs more than running it.
+_OF_JOB = bindparam("job", type_=String)
+_FILE_NAMES = select(func.aggregate_strings(JobFile.name, "\n")).where(JobFile.job_id == _OF_JOB).scalar_subquery()
+_UNSHOWN = ("ends", "recipe", "commits", "described")
+_JOB = select(*(c for c in Job.__table__.c if c.name not in _UNSHOWN), _FILE_NAMES.label("files")).where(
+    Job.__table__.c.id == _OF_JOB
+)
+_WORK = select(Work.__table__).where(Work.__table__.c.job_id == _OF_JOB).order_by("id")
+_OUTBOX = select(Outbox).where(Outbox.job_id == _OF_JOB).order_by(Outbox.id)
+_SUMMARIES = select(*(getattr(Job, field) for field in JobSummary.model_fields)).order_by(
+    Job.created_at.desc(), Job.id.desc()
+)
+
+
 def job_result(service: Service, job_id: str) -> JobResult:
     with service.db.read() as session:
-        job = find_job(session, job_id)
-        work = session.scalars(select(Work).where(Work.job_id == job.id).order_by(Work.id)).all()
-        outbox = session.scalars(select(Outbox).where(Outbox.job_id == job.id))
+        job: Any = session.execute(_JOB, {"job": job_id}).first() if job_id.isprintable() else None
+        if job is None:
+            raise UnknownJobError(job_id)
+        work: Sequence[Any] = session.execute(_WORK, {"job": job_id}).all()
+        outbox = session.scalars(_OUTBOX, {"job": job_id}) if job.notify else ()
         waiting = any(item.state == "pending" for item in work) and not any(item.state == "running" for item in work)
         return JobResult(
             id=job.id,
@@ -43,7 +62,7 @@ def job_result(service: Service, job_id: str) -> JobResult:
             finished_at=job.finished_at,
             continues=job.continues,
             spec=job.spec,
-            files=tuple(session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))),
+            files=tuple(sorted(job.files.split("\n"))) if job.files else (),
             conclusion=job.conclusion,
             error=job.error,
             waiting_for=waiting_for(job, service.live_nodes(session)) if waiting else None,
@@ -54,15 +73,6 @@ def job_result(service: Service, job_id: str) -> JobResult:
             cost=cost_of(session, job, work),
             deliveries=tuple(Delivery(channel=row.channel, state=row.state, error=row.error) for row in outbox),
         )
-
-
-def job_version(service: Service, job_id: str) -> int:
-    """Far cheaper than the result, for those who wait for a change."""
-    with service.db.read() as session:
-        version = session.scalar(select(Job.version).where(Job.id == job_id))
-    if version is None:
-        raise UnknownJobError(job_id)
-    return version
 
 
 def list_jobs(
@@ -78,17 +88,17 @@ def list_jobs(
 ) -> JobPage:
     """Newest first. Each word of `search` must be in a job's title, headline, id or culprit."""
     filters = {"state": state, "kind": kind, "project": project, "commit": commit}
-    query = select(*(getattr(Job, field) for field in JobSummary.model_fields))
-    query = query.filter_by(**{name: value for name, value in filters.items() if value})
+    query = _SUMMARIES.filter_by(**{name: value for name, value in filters.items() if value})
     for word in search.split():
-        columns = (Job.title, Job.headline, Job.id, Job.commit)
+        columns = (Job.title, Job.headline, *((Job.id, Job.commit) if re.fullmatch("[0-9a-fA-F]+", word) else ()))
         query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
     with service.db.read() as session:
         if after:
             last = find_job(session, after)
             query = query.where(tuple_(Job.created_at, Job.id) < (last.created_at, last.id))
-        rows = session.execute(query.order_by(Job.created_at.desc(), Job.id.desc()).limit(limit + 1)).all()
-    jobs = [JobSummary.model_validate(row, from_attributes=True) for row in rows[:limit]]
+        rows = session.execute(query.limit(limit + 1)).all()
+    fields = list(JobSummary.model_fields)
+    jobs = [JobSummary(**dict(zip(fields, row, strict=True))) for row in rows[:limit]]
     return JobPage(jobs=jobs, next=jobs[-1].id if len(rows) > limit else None)
 
 

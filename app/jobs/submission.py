@@ -50,7 +50,7 @@ def submit(service: Service, submission: Submission, origin: Origin, continues: 
     """Store a job with its first work, and return its id."""
     spec = submission.spec
     service.config.project(spec.project)
-    key = origin.idempotency_key and f"{origin.token_id}:{origin.idempotency_key}"
+    key = f"{origin.token_id}:{origin.idempotency_key}" if origin.idempotency_key else None
     job = Job(
         title=spec.title or spec.command.splitlines()[0][:100],
         project=spec.project,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
-from app.errors import InputError
+from app.errors import InputError, MachineError
 from culprit.commands.flags import NoSandbox
 
 cli = Typer()
@@ -33,9 +33,22 @@ def worker(no_sandbox: NoSandbox = False) -> None:
 
     SIGUSR1 drains it: it finishes its current step, and exits. SIGTERM and Ctrl-C hand that step to another worker.
     """
-    from culprit.worker import run_worker
+    from culprit.logs import log_to_stderr
+    from culprit.terminal import say
+    from culprit.wiring import drain_on_signal, open_service, stop_on_signals
+    from workers.node import Worker
+    from workers.toolchains.host import Host
 
-    run_worker(sandboxed=not no_sandbox)
+    with open_service() as service:
+        log_to_stderr(service.settings)
+        node = Worker(service, Host.prepare(service.settings, say, sandboxed=not no_sandbox))
+        stop = stop_on_signals()
+        drain_on_signal(node.drain, stop.set)
+        with node:
+            say(f"Worker {node.id} is ready.")
+            while not stop.wait(1):
+                if not node.alive:
+                    raise MachineError("The worker stopped; check CULPRIT_BROKER_URL.")
 
 
 @tokens.command()

@@ -1,7 +1,6 @@
 """Commands that talk to the server at CULPRIT_URL."""
 
 import json
-import sys
 from contextlib import suppress
 from itertools import islice
 from typing import Annotated
@@ -103,7 +102,7 @@ def logs(
         if not as_json:
             return show_logs(client, job_id, pieces)
         for piece in pieces:
-            echo(json.dumps(piece), file=sys.stdout)
+            echo(json.dumps(piece))
     return None
 
 

@@ -29,7 +29,7 @@ class Api:
         self._thread.start()
 
     def stop(self):
-        self._server.should_exit = True
+        self._server.stop()
         self._thread.join()
 
     def close(self):

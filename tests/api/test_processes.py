@@ -60,7 +60,8 @@ def test_a_restarted_server_sends_once_and_keeps_one_sign_in_link(service, start
     server, second = serve()
     wait_until(lambda: slack.messages)
     answers = [httpx.get(f"{server.url}/metrics", headers={"Authorization": f"Bearer {s}"}) for s in (first, second)]
-    server.stop()
+    server.popen.send_signal(signal.SIGUSR1)
+    assert server.popen.wait(120) == 0
     assert [answer.status_code for answer in answers] == [401, 200]
     assert len(live_tokens(service.db)) == len(slack.messages) == 1
     assert job_result(service, job_id).deliveries[0].state == "sent"

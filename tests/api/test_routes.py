@@ -93,6 +93,7 @@ def test_an_idempotency_key_belongs_to_one_job_of_one_token(production, api):
         ids = set(pool.map(lambda _: api.http.post("/jobs", json=JOB, headers=key).json()["id"], range(4)))
     assert len(ids) == 1
     assert refusal(api.http.post("/jobs", json={"command": "other"}, headers=key)) == (422, "invalid")
+    assert len({api.http.post("/jobs", json=JOB, headers={"Idempotency-Key": ""}).json()["id"] for _ in range(2)}) == 2
     assert api.with_token().post("/jobs", json=JOB, headers=key).json()["id"] not in ids
 
 
