@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from app.domain.grid import Grid
 from app.domain.model import AnyCase, OneOrMany, Typed
+from app.domain.spec import BuildOptions, Script
 from app.errors import InputError
 
 LLVM_REPO = "https://github.com/llvm/llvm-project.git"
@@ -48,12 +50,28 @@ class Limits(Typed):
     output_mb: int = Field(64, gt=0)
 
 
+class Ahead(Grid):
+    """A configuration that idle workers build for."""
+
+    project: Annotated[str, AnyCase] = "llvm"
+    command: Script
+    """Like those of the jobs that it is to serve. It is never run."""
+    build: BuildOptions = BuildOptions()
+
+
 class Builds(Typed):
     store: str | None = None
     """A folder or an s3:// URL that nodes share. In the home, if absent."""
     jobs: int | None = Field(None, gt=0)
     """Compilers at once. One per core, if absent."""
     ccache_gb: float = Field(40, gt=0)
+    shared_ccache: Folder | None = None
+    """A folder that all nodes mount, for ccache's remote storage."""
+    store_gb: float = Field(100, gt=0)
+    workspaces_gb: float = Field(50, gt=0)
+    log_days: float = Field(90, gt=0, le=36_500)
+    """How long a finished job keeps its logs."""
+    ahead: Annotated[tuple[Ahead, ...], OneOrMany] = ()
 
 
 class Config(Typed):
@@ -78,6 +96,8 @@ class Config(Typed):
 
 def read_config(path: Path) -> Config:
     config = Config.read(read_toml(path), str(path))
+    for ahead in config.builds.ahead:
+        config.project(ahead.project)
     for name, project in config.projects.items():
         if project.is_local:
             repo = str(path.parent / Path(project.repo).expanduser())

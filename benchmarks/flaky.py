@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.spec import JobSpec
 from benchmarks.simulation import index_of, simulate
 
 
@@ -21,8 +20,7 @@ class Answer(NamedTuple):
 
 
 def culprit(length: int, fails: Callable[[int], bool]) -> Answer:
-    spec = JobSpec(command="llc", good="oldest", bad="newest")
-    conclusion, cost = simulate(length, lambda index: "bad" if fails(index) else "good", spec)
+    conclusion, cost, *_ = simulate(length, lambda index: "bad" if fails(index) else "good")
     return Answer(conclusion.commit and index_of(conclusion.commit), conclusion.confidence, cost.builds, cost.runs)
 
 

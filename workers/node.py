@@ -17,16 +17,19 @@ from sqlalchemy.exc import OperationalError
 
 from app.db.models import Node, now
 from app.jobs import leases
+from app.jobs.ahead import start_passes
 from app.jobs.outcomes import Assignment, Failed, Outcome
 from app.jobs.service import WAKE_TASK, Service
 from app.jobs.sweeper import every, sweep
 from workers.gpus.rack import Rack
 from workers.history.mirror import require_git
+from workers.housekeeping import tidy
 from workers.tasks import Task
 from workers.toolchains.host import Host
 from workers.toolchains.store import Store
 from workers.watch import Watch
 
+_TIDY_SECONDS = 600
 logger = logging.getLogger(__name__)
 
 
@@ -54,6 +57,10 @@ class Worker:
             every(min(self._service.settings.lease_seconds, 60), self._rack.recheck, self._stopping),
             every(2 * self._beat_seconds, lambda: sweep(self._service), self._stopping),
         ]
+        # Not waited for at the end: removing a workspace takes a while, and can be cut short.
+        every(_TIDY_SECONDS, lambda: tidy(self._service, self._host), self._stopping, first=10)
+        if not self._private:
+            self._chores.append(every(60, lambda: start_passes(self._service), self._stopping, first=0))
         return self
 
     def __exit__(
@@ -116,6 +123,8 @@ class Worker:
         def beat() -> None:
             if not leases.renew(self._service, work.lease, watch.take_log(), watch.last_line):
                 watch.stop.set()
+            if work.grid and work.kind == "build" and leases.must_give_way(self._service, self._node):
+                watch.stop.set()  # ccache keeps what it has compiled
 
         done = threading.Event()
         heartbeat = every(self._beat_seconds, beat, done)

@@ -28,7 +28,9 @@ _MAX_BRANCHES = 200
 def resolve_job(
     spec: JobSpec, files: Mapping[str, bytes], mirror: Mirror, toolkits: Collection[Toolkit], cache: Path, watch: Watch
 ) -> Resolved:
-    if mirror.project.is_local or not all(is_settled(mirror, text) for text in (spec.good, spec.bad, *spec.overrule)):
+    if mirror.project.is_local or not all(
+        is_settled(mirror, text) for text in (spec.good, spec.bad, *spec.overrule, *spec.suspects)
+    ):
         mirror.update()
     good, bad = (resolve(mirror, text) if text else None for text in (spec.good, spec.bad))
     tip = trunk(mirror)
@@ -53,8 +55,20 @@ def resolve_job(
         # Their speed and size are not comparable with those of our builds.
         releases=() if spec.metric else _releases(mirror, catalogue, good, bad, tip),
         overrule=overrule,
+        suspects=_suspects(mirror, spec, watch),
     )
     return Resolved(ends, recipe, placement)
+
+
+def _suspects(mirror: Mirror, spec: JobSpec, watch: Watch) -> tuple[str, ...]:
+    """They are only hints, so one that cannot be found does not stop the job."""
+    commits = []
+    for text in spec.suspects:
+        try:
+            commits.append(resolve(mirror, text).commit)
+        except InputError as error:
+            watch.say(f"Going on without the suspect {text}: {error}")
+    return tuple(dict.fromkeys(commits))
 
 
 def placement_for(

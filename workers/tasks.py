@@ -5,19 +5,36 @@ from dataclasses import dataclass
 
 from git import GitCommandError
 
+from app.domain.clues import clues_of
 from app.domain.evidence import subject_kind
+from app.domain.failures import read_failure
+from app.domain.hints import Hints
 from app.domain.history import Line
 from app.domain.result import Problem
 from app.errors import InputError, MachineError
 from app.jobs.fleet import publish_refs, toolkits_on_nodes
-from app.jobs.outcomes import Assignment, BuildLost, Described, Failed, HandedBack, Listed, Outcome, Ran, Resolved
+from app.jobs.outcomes import (
+    Assignment,
+    BuildLost,
+    Described,
+    Failed,
+    HandedBack,
+    Listed,
+    Outcome,
+    Ran,
+    Resolved,
+    Weighed,
+)
 from app.jobs.service import Service
+from app.jobs.snapshots import to_weigh
 from app.jobs.submission import files_of
 from workers.execution.reproducer import Reproducer, Toolchain
 from workers.gpus.rack import Rack
 from workers.gpus.rig import Rig
+from workers.history.changes import changes_along
 from workers.history.commits import describe, first_parent_range
 from workers.history.mirror import Mirror
+from workers.housekeeping import trim_store
 from workers.resolution import offered_names, resolve_job
 from workers.toolchains.builder import BUILD_MOUNT, build
 from workers.toolchains.host import HOST_ID, Host
@@ -71,15 +88,19 @@ class Task:
         if work.kind == "list":
             older, newer = work.subject.split("..")
             commits = first_parent_range(mirror, older or None, newer, work.ends.floor)
+            commits = commits[work.grid.start(len(commits)) :] if work.grid else commits
             return Listed(Line(commits[::-1] if work.spec.find == "fix" else commits))
+        if work.kind == "weigh":
+            return self._weigh(mirror)
         if work.kind == "describe":
             return Described(tuple(describe(mirror, commit, work.ends.tip) for commit in work.subject.split()))
         if work.kind == "build":
             if work.recipe.host != HOST_ID:
                 raise MachineError("This worker's build tools differ from the job's; run one version on all nodes.")
-            return build(
-                work.subject, work.recipe, mirror, self.host, self.store, self.service.config.builds, self.watch
-            )
+            options = self.service.config.builds
+            ended = build(work.subject, work.recipe, mirror, self.host, self.store, options, self.watch)
+            trim_store(self.service, self.store, keep=ended.digest)
+            return ended
 
         is_llvm = work.recipe.name == "llvm"
         if subject_kind(work.subject) == "release":
@@ -96,6 +117,17 @@ class Task:
         if not work.local_repo:
             publish_refs(service, work.spec.project, offered_names(mirror))
         return resolved
+
+    def _weigh(self, mirror: Mirror) -> Weighed:
+        work = self.work
+        assert work.recipe
+        with self.service.db.read() as session:
+            line, runs = to_weigh(session, work.lease.job_id, work.subject)
+        failure = next(filter(None, (read_failure(run.outcome) for run in runs)), None)
+        clues = clues_of(work.spec, work.recipe.needs, failure)
+        self.watch.say(f"Clues: {', '.join([*clues.names, *clues.backends]) or 'none'}")
+        changes = changes_along(mirror, line.commits, newest_first=work.spec.find == "fix")
+        return Weighed(Hints.of(changes, clues, self.store.dependencies(f"{mirror.name}-{work.recipe.key}")))
 
     def _run(self, toolchain: Toolchain) -> Ran:
         work, files = self.work, self._files()

@@ -10,13 +10,14 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from app.domain.equipment import Equipment, Placement
 from app.domain.evidence import Run
+from app.domain.grid import Grid
 from app.domain.history import CommitInfo, Ends
 from app.domain.needs import Needs
 from app.domain.recipe import Recipe
 from app.domain.result import Conclusion, Kind, Problem, Progress, ReleaseVerdict, State
 from app.domain.spec import JobSpec
 
-WorkKind = Literal["resolve", "list", "build", "run", "describe"]
+WorkKind = Literal["resolve", "list", "weigh", "build", "run", "describe"]
 WorkState = Literal["pending", "running", "done", "failed", "dropped"]
 OPEN_WORK = ("pending", "running")
 
@@ -107,6 +108,7 @@ class Job(Base):
     continues: Mapped[str | None]
     local_repo: Mapped[str | None]
     owner: Mapped[str | None]  # the node of the `culprit run` that alone may work on it
+    grid: Mapped[Grid | None] = mapped_column(Stored(Grid))  # of a hidden job that only builds ahead
     notify: Mapped[list[str]] = mapped_column(JSON, default=list)
 
     # Written once, by workers.
@@ -114,6 +116,7 @@ class Job(Base):
     recipe: Mapped[Recipe | None] = mapped_column(Stored(Recipe))
     placement: Mapped[Placement] = mapped_column(Stored(Placement), default=Placement())
     commits: Mapped[bytes | None] = mapped_column(deferred=True)
+    hints: Mapped[bytes | None] = mapped_column(deferred=True)  # dropped when the job ends
     described: Mapped[tuple[CommitInfo, ...]] = mapped_column(Stored(tuple[CommitInfo, ...]), default=())
 
     # Derived from the evidence at each transition.
@@ -191,10 +194,11 @@ class Build(Base):
     family: Mapped[str]
     subject: Mapped[str]
     needs: Mapped[Needs] = mapped_column(Stored(Needs))
-    digest: Mapped[str | None]  # absent if the build failed; names the artifact in the store
+    digest: Mapped[str | None] = mapped_column(index=True)  # names the artifact; absent if the build failed
     store: Mapped[str | None]  # absent once the artifact is gone
     output: Mapped[str] = mapped_column(default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
+    used_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class RunRecord(Base):

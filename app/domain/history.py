@@ -31,6 +31,7 @@ class Ends(Value):
     releases: tuple[Release, ...] = ()
     """Oldest first."""
     overrule: dict[str, Overrule] = {}
+    suspects: tuple[str, ...] = ()
 
 
 class CommitInfo(Value):

@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from app.domain.evidence import Verdict, release_subject
+from app.domain.belief import Weights
+from app.domain.evidence import Verdict, release_subject, subject_kind
 from app.domain.footing import Footing
+from app.domain.hints import Hints
 from app.domain.history import Line, Release
 from app.domain.learning import learn
-from app.domain.priors import prior
+from app.domain.priors import hinted, prior
+from app.domain.probes import Prices
 from app.domain.releases import judge_releases
 from app.domain.result import ReleaseVerdict
-from app.domain.search import Search
+from app.domain.reverts import Revert, Reverts
+from app.domain.search import Guide, Search
 from app.domain.snapshot import Snapshot
 from app.domain.verdicts import BySignature, Criterion, Tally
 
@@ -63,7 +67,44 @@ class Inquiry:
             | {p for p, verdict in overrule.items() if verdict == "skip"},
             overruled={good, bad} - {-1, last},
             stored={p for c, p in in_range.items() if not snapshot.needs_build(c) and not snapshot.unbuildable(c)},
+            guide=self._guide(weights),
         )
+
+    def _guide(self, weights: Weights) -> Guide:
+        snapshot, position, hints = self.snapshot, self.line.position, self.snapshot.hints or Hints()
+        fixing = snapshot.spec.find == "fix"  # then a commit's change lies after its position, not before
+        suspects = [position[commit] + fixing for commit in snapshot.ends.suspects if commit in position]
+        runs = snapshot.runs_of(self.footing.anchor)
+        run_seconds = min((sum(step.seconds for step in run.steps) for run in runs), default=0)
+        builds_left = snapshot.spec.budget.builds - snapshot.spent.builds
+        return Guide(
+            hinted(weights, hints.likelihood, suspects),
+            # Rounded, so that noise in the timing does not move the probes.
+            Prices(hints.masks if hints.units else None, hints.units, round(run_seconds, -1)),
+            self._reverts(len(weights) - 1) if hints.units and not fixing and builds_left > 0 else None,
+            self.line.commits,
+            in_flight={position[subject] for subject in snapshot.in_flight if subject in position},
+            slots=max(min(snapshot.slots, builds_left), 1),
+        )
+
+    def _reverts(self, last: int) -> Reverts:
+        snapshot, position = self.snapshot, self.line.position
+        tallies, unfinished = {}, set()
+        for subject in {*snapshot.builds, *snapshot.runs, *snapshot.given_up, *snapshot.in_flight}:
+            if subject_kind(subject) != "revert":
+                continue
+            revert = Revert(*(position.get(commit, -1) for commit in subject.split(":")[1:]))
+            # Another job's trial counts only where this job has seen its base fail.
+            if not 0 < revert.position < revert.base <= last or not self._failed(revert.base):
+                continue
+            if (runs := snapshot.runs_of(subject)) or subject in snapshot.given_up or snapshot.unbuildable(subject):
+                tallies[revert] = self.footing.criterion.tally(runs)
+            elif subject in snapshot.in_flight or not snapshot.needs_build(subject):
+                unfinished.add(revert)
+        return Reverts(self.tallies.get(self.footing.anchor, Tally()), tallies, unfinished)
+
+    def _failed(self, position: int) -> bool:
+        return self.tallies.get(self.line.commits[position], Tally()).verdict == "bad"
 
     def place_of(self, release: Release) -> int | None:
         """Release tags are not on main: a release that is not on the line stands at its branch point."""

@@ -1,14 +1,20 @@
 """The planner: a pure function from all that is known about a job to what should happen next."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from app.domain.conclusions import conclude, contradicted, stopped_early
+from app.domain.evidence import revert_subject
 from app.domain.footing import Footing, find_footing
 from app.domain.inquiry import Inquiry, release_verdicts
+from app.domain.probes import BUILD_SECONDS, UNIT_SECONDS
 from app.domain.result import CommitVerdict, Conclusion, Progress, ReleaseVerdict
+from app.domain.reverts import Revert
 from app.domain.search import Found, Test
-from app.domain.snapshot import Action, Describe, Probe, Snapshot
+from app.domain.snapshot import Action, Describe, Probe, Snapshot, Weigh
+
+_TOO_SHORT_TO_WEIGH = 3
 
 
 class Plan(NamedTuple):
@@ -29,8 +35,10 @@ def plan(snapshot: Snapshot, *, stopped: str | None = None) -> Plan:
 
     if stopped:
         action = _stop(snapshot, inquiry, stopped.capitalize()) or []
-    elif isinstance(action, list) and (spent := next(filter(None, map(snapshot.exhausted, action)), None)):
-        why = f"The budget of {spent} ran out"
+    elif isinstance(action, list) and (affordable := [probe for probe in action if not snapshot.exhausted(probe)]):
+        action = affordable
+    elif isinstance(action, list):
+        why = f"The budget of {snapshot.exhausted(action[0])} ran out"
         action = _stop(snapshot, inquiry, why) or Conclusion(
             kind="inconclusive", summary=f"{why} before a failure showed."
         )
@@ -42,10 +50,20 @@ def plan(snapshot: Snapshot, *, stopped: str | None = None) -> Plan:
 
 
 def _search(inquiry: Inquiry) -> Action:
+    if inquiry.snapshot.hints is None and len(inquiry.line) > _TOO_SHORT_TO_WEIGH:
+        return Weigh(inquiry.footing.anchor)
     move = inquiry.search.next_move()
-    if isinstance(move, Test):
-        return [Probe(inquiry.line.commits[move.position], move.runs)]
+    if isinstance(move, list):
+        return [_probe(inquiry, each) for each in move]
     return conclude(inquiry, move) if isinstance(move, Found) else contradicted(inquiry, move)
+
+
+def _probe(inquiry: Inquiry, move: Test | Revert) -> Probe:
+    commits, reverts = inquiry.line.commits, inquiry.search.guide.reverts
+    if isinstance(move, Test):
+        return Probe(commits[move.position], move.runs)
+    assert reverts
+    return Probe(revert_subject(commits[move.position], commits[move.base]), reverts.runs)
 
 
 def _stop(snapshot: Snapshot, inquiry: Inquiry | None, why: str) -> Conclusion | None:
@@ -88,7 +106,7 @@ def _progress(inquiry: Inquiry) -> Progress:
     for commit, said in snapshot.ends.overrule.items():
         verdict = "other" if said == "skip" else said
         verdicts[commit] = CommitVerdict(commit=commit, position=position.get(commit), verdict=verdict, overruled=True)
-    good, bad = inquiry.search.belief.edges(inquiry.search.belief.best, inquiry.search.belief.best)
+    good, bad = inquiry.search.window
     left = bad - max(good, 0)
     return Progress(
         failure=inquiry.footing.criterion.describe(),
@@ -96,5 +114,19 @@ def _progress(inquiry: Inquiry) -> Progress:
         window=(max(good, 0), bad),
         commits_left=left,
         builds_left=math.ceil(math.log2(max(left, 1))),
+        seconds_left=_seconds_left(inquiry),
         verdicts=tuple(sorted(verdicts.values(), key=lambda verdict: verdict.position or 0)),
     )
+
+
+def _seconds_left(inquiry: Inquiry) -> float | None:
+    """The expected price of the search, at the pace of this job's builds so far."""
+    snapshot, search = inquiry.snapshot, inquiry.search
+    if not snapshot.timings or snapshot.hints is None:
+        return None
+    prices = search.guide.prices
+    nominal = sum(BUILD_SECONDS + UNIT_SECONDS * timing.compiled * bool(prices.units) for timing in snapshot.timings)
+    pace = sum(timing.seconds for timing in snapshot.timings) / nominal
+    # Runs are priced in real seconds, and stored commits cost no more than a run.
+    building = replace(prices, run_seconds=prices.run_seconds / max(pace, 1e-3))
+    return round(pace * search.price_left(building) / math.log2(search.guide.slots + 1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.domain.evidence import Built, Run, subject_kind
+from app.domain.hints import Hints
 from app.domain.history import CommitInfo, Ends, Line
 from app.domain.result import Conclusion, Cost
 from app.domain.spec import JobSpec
@@ -15,6 +16,11 @@ class Probe(NamedTuple):
 
     subject: str
     runs: int = 1
+
+
+class Timing(NamedTuple):
+    seconds: float
+    compiled: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,12 @@ class Snapshot:
     described: Mapping[str, CommitInfo] = field(default_factory=dict)
     spent: Cost = field(default_factory=Cost)
     hours: float = 0
+    hints: Hints | None = field(default_factory=Hints)
+    """None until a worker has weighed the commits."""
+    slots: int = 1
+    """How many nodes may work for this job at once."""
+    timings: Sequence[Timing] = ()
+    """Of this job's builds."""
 
     def runs_of(self, subject: str) -> Sequence[Run]:
         return self.runs.get(subject, ())
@@ -69,9 +81,15 @@ class ListCommits(NamedTuple):
     newer: str
 
 
+class Weigh(NamedTuple):
+    """Work out the hints, from what this commit's runs printed."""
+
+    failing: str
+
+
 class Describe(NamedTuple):
     commits: tuple[str, ...]
 
 
 # A list holds all the probes that are wanted now: those in flight go on, and any others in flight are dropped.
-Action = list[Probe] | ListCommits | Describe | Conclusion
+Action = list[Probe] | ListCommits | Weigh | Describe | Conclusion

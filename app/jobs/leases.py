@@ -1,6 +1,7 @@
 """A worker claims work under a lease, renews it, and may report only while it still holds."""
 
 import secrets
+from collections import Counter
 from datetime import timedelta
 
 from sqlalchemy import select, update
@@ -9,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.models import Build, Job, LogChunk, Node, RunRecord, Work, now
 from app.domain.evidence import subject_kind
+from app.domain.hints import Hints
 from app.domain.result import Problem
 from app.jobs.outcomes import (
     Assignment,
@@ -22,6 +24,7 @@ from app.jobs.outcomes import (
     Outcome,
     Ran,
     Resolved,
+    Weighed,
 )
 from app.jobs.placement import fits, pin_gpu
 from app.jobs.service import Service
@@ -34,22 +37,41 @@ MAX_ATTEMPTS_AT_A_TERMINAL = 2  # someone is waiting, and no other node could ta
 
 def claim(service: Service, node: Node) -> Assignment | None:
     with service.db.read() as session:
-        being_built = select(Work.build_key).where(Work.state == "running", Work.build_key.is_not(None))
-        offers = session.execute(
-            select(Work, Job)
-            .join(Job)
-            .where(Work.state == "pending", Work.not_before <= now(), Job.owner == (node.id if node.private else None))
-            .where(Work.build_key.is_(None) | Work.build_key.not_in(being_built))
-            .order_by(Work.id)
-        ).all()
+        offers = _offers(session, node)
         nodes = service.live_nodes(session)
-    for work, job in offers:
+        running = Counter(session.scalars(select(Work.job_id).where(Work.state == "running")))
+    # Real jobs before building ahead, and among them the one that holds the fewest nodes.
+    for work, job in sorted(offers, key=lambda offer: (offer[1].grid is not None, running[offer[1].id])):
         try:
             if fits(node, job, work, nodes) and (assignment := _take(service, node, job.id, work.id)):
                 return assignment
         except IntegrityError:  # another node has just started the same build
             continue
     return None
+
+
+def must_give_way(service: Service, node: Node) -> bool:
+    """For a node that builds ahead: whether a real job waits for it, and no idle node can do that work."""
+    with service.db.read() as session:
+        nodes = service.live_nodes(session)
+        busy = set(session.scalars(select(Work.node).where(Work.state == "running")))
+        return any(
+            fits(node, job, work, nodes) and not any(fits(n, job, work, nodes) for n in nodes if n.id not in busy)
+            for work, job in _offers(session, node)
+            if job.grid is None
+        )
+
+
+def _offers(session: Session, node: Node) -> list[tuple[Work, Job]]:
+    being_built = select(Work.build_key).where(Work.state == "running", Work.build_key.is_not(None))
+    offers = session.execute(
+        select(Work, Job)
+        .join(Job)
+        .where(Work.state == "pending", Work.not_before <= now(), Job.owner == (node.id if node.private else None))
+        .where(Work.build_key.is_(None) | Work.build_key.not_in(being_built))
+        .order_by(Work.id)
+    )
+    return [(work, job) for work, job in offers]
 
 
 def _take(service: Service, node: Node, job_id: str, work_id: int) -> Assignment | None:
@@ -64,8 +86,10 @@ def _take(service: Service, node: Node, job_id: str, work_id: int) -> Assignment
             work.state, work.node, work.started_at, work.attempts = "running", node.id, now(), work.attempts + 1
             work.lease_token, work.lease_expires = lease.token, now() + service.lease
             job.state, job.started_at, job.version = "running", job.started_at or now(), job.version + 1
+            if work.artifact:
+                session.execute(update(Build).where(Build.digest == work.artifact).values(used_at=now()))
             what = (work.kind, work.subject, work.runs, work.artifact)
-            return Assignment(lease, *what, job.spec, job.local_repo, job.ends, job.recipe, job.placement)
+            return Assignment(lease, *what, job.spec, job.local_repo, job.ends, job.recipe, job.placement, job.grid)
     advance(service, job_id)  # another job made this build meanwhile
     return None
 
@@ -113,6 +137,8 @@ def _record(service: Service, session: Session, job: Job, work: Work, outcome: O
             job.placement = placement.model_copy(update={"gpu": earlier and earlier.placement.gpu})
         case Listed(line):
             job.commits = line.pack()
+        case Weighed(hints):
+            job.hints = hints.pack()
         case Described(commits):
             job.described = commits
         case Ran(runs):
@@ -142,5 +168,7 @@ def _retry_or_give_up(service: Service, job: Job, work: Work, problem: Problem) 
         work.state, work.finished_at, work.not_before = "pending", None, now() + pause
         return
     work.state = "failed"
-    if subject_kind(work.subject) == "commit":  # a job can do without a release or a trial revert
+    if work.kind == "weigh":  # a job can do without hints, a release or a trial revert
+        job.hints = Hints().pack()
+    elif subject_kind(work.subject) == "commit":
         job.state, job.error = "failed", problem

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from app.db.models import WorkKind
 from app.domain.equipment import Placement
 from app.domain.evidence import Run
+from app.domain.grid import Grid
+from app.domain.hints import Hints
 from app.domain.history import CommitInfo, Ends, Line
 from app.domain.recipe import Recipe
 from app.domain.result import Problem
@@ -30,6 +32,7 @@ class Assignment:
     ends: Ends | None
     recipe: Recipe | None
     placement: Placement
+    grid: Grid | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,11 @@ class Resolved:
 @dataclass(frozen=True)
 class Listed:
     line: Line
+
+
+@dataclass(frozen=True)
+class Weighed:
+    hints: Hints
 
 
 @dataclass(frozen=True)
@@ -80,4 +88,4 @@ class HandedBack:
     """The worker is stopping. This costs no attempt."""
 
 
-Outcome = Resolved | Listed | BuildEnded | Ran | Described | BuildLost | Failed | HandedBack
+Outcome = Resolved | Listed | Weighed | BuildEnded | Ran | Described | BuildLost | Failed | HandedBack

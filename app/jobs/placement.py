@@ -40,3 +40,8 @@ def waiting_for(job: Job, nodes: Sequence[Node]) -> str | None:
     if not lacking:
         return "a worker: none is running"
     return f"a worker with {max(map(str, lacking), key=len)}" if all(lacking) else None
+
+
+def builders(job: Job, nodes: Sequence[Node]) -> set[str]:
+    stores = stores_for(job, nodes)
+    return {node.id for node in nodes if serves(node, job) and node.store in stores}

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from app.db.models import OPEN_WORK, Build, Job, RunRecord, Work, now
 from app.domain.evidence import Built, Run, subject_kind
+from app.domain.hints import Hints
 from app.domain.history import Line
 from app.domain.result import Cost
-from app.domain.snapshot import Snapshot
+from app.domain.snapshot import Snapshot, Timing
 
 
 def suitable_builds(session: Session, job: Job, stores: set[str], subject: str | None = None) -> dict[str, Build]:
@@ -38,7 +39,7 @@ def cost_of(session: Session, job: Job, work: Sequence[Work]) -> Cost:
 
 
 def snapshot_of(
-    session: Session, job: Job, work: Sequence[Work], builds: dict[str, Build], stores: set[str]
+    session: Session, job: Job, work: Sequence[Work], builds: dict[str, Build], stores: set[str], slots: int
 ) -> Snapshot:
     assert job.ends
     runs: dict[str, list[Run]] = defaultdict(list)
@@ -50,9 +51,22 @@ def snapshot_of(
         line=Line.unpack(job.commits) if job.commits else None,
         runs=dict(runs),
         builds={subject: Built(b.digest, b.store in stores, b.output) for subject, b in builds.items()},
-        in_flight={item.subject for item in work if item.state in OPEN_WORK},
-        given_up={item.subject: item.note or "" for item in work if item.state == "failed"},
+        in_flight={item.subject for item in work if item.state in OPEN_WORK and item.kind in ("build", "run")},
+        given_up={item.subject: item.note or "" for item in work if item.state == "failed" and item.kind != "weigh"},
         described={info.commit: info for info in job.described},
         spent=cost_of(session, job, work),
         hours=(now() - (job.started_at or now())).total_seconds() / 3600,
+        hints=Hints.unpack(job.hints) if job.hints else None,
+        slots=slots,
+        timings=[
+            Timing((item.finished_at - item.started_at).total_seconds(), item.cache_misses)
+            for item in work
+            if item.cache_misses is not None and item.started_at and item.finished_at
+        ],
     )
+
+
+def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[Run]]:
+    line = Line.unpack(session.execute(select(Job.commits).where(Job.id == job_id)).scalar_one() or b"")
+    runs = select(RunRecord.facts).where(RunRecord.job_id == job_id, RunRecord.subject == failing)
+    return line, list(session.scalars(runs.order_by(RunRecord.id)))

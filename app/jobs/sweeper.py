@@ -41,11 +41,15 @@ def sweep(service: Service) -> None:
     service.wake_workers()
 
 
-def every(seconds: float, chore: Callable[[], object], stop: threading.Event) -> threading.Thread:
+def every(
+    seconds: float, chore: Callable[[], object], stop: threading.Event, first: float | None = None
+) -> threading.Thread:
     """Do a chore in the background until told to stop. It outlives faults, such as a database restart."""
 
     def repeat() -> None:
-        while not stop.wait(seconds):
+        pause = seconds if first is None else first
+        while not stop.wait(pause):
+            pause = seconds
             try:
                 chore()
             except Exception:

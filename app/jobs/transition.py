@@ -1,18 +1,20 @@
 """The one function that moves a job."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.models import OPEN_WORK, Build, Job, JobFile, Outbox, Work, now
+from app.db.models import OPEN_WORK, Build, Job, JobFile, Node, Outbox, Work, now
 from app.domain.evidence import subject_kind
+from app.domain.grid import plan_grid
 from app.domain.planner import plan
 from app.domain.repeat import repeat_command
 from app.domain.result import OPEN_STATES, Conclusion
-from app.domain.snapshot import Describe, ListCommits, Probe
-from app.jobs.placement import stores_for
+from app.domain.snapshot import Describe, ListCommits, Probe, Weigh
+from app.jobs.placement import builders, stores_for
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of, suitable_builds
 
@@ -44,10 +46,14 @@ def _plan(service: Service, session: Session, job: Job, work: Sequence[Work]) ->
     """Update the job from the planner's answer, and return the work that should now be open."""
     if job.ends is None:
         return [Work(job_id=job.id, kind="resolve", subject="")]
-    stores = stores_for(job, service.live_nodes(session))
+    nodes = service.live_nodes(session)
+    stores = stores_for(job, nodes)
     builds = suitable_builds(session, job, stores)
-    snapshot = snapshot_of(session, job, work, builds, stores)
-    action, job.progress, job.releases = plan(snapshot, stopped=None if job.state in OPEN_STATES else job.state)
+    snapshot = snapshot_of(session, job, work, builds, stores, _slots(session, job, nodes))
+    if job.grid:
+        action = plan_grid(snapshot, job.grid) if job.state in OPEN_STATES else []
+    else:
+        action, job.progress, job.releases = plan(snapshot, stopped=None if job.state in OPEN_STATES else job.state)
     match action:
         case Conclusion():
             job.conclusion = _with_repeat(session, job, action)
@@ -55,10 +61,21 @@ def _plan(service: Service, session: Session, job: Job, work: Sequence[Work]) ->
             return []
         case ListCommits(older, newer):
             return [Work(job_id=job.id, kind="list", subject=f"{older or ''}..{newer}")]
+        case Weigh(failing):
+            return [Work(job_id=job.id, kind="weigh", subject=failing)]
         case Describe(commits):
             return [Work(job_id=job.id, kind="describe", subject=" ".join(commits))]
         case _:
             return [_work_for(job, probe, builds.get(probe.subject), stores) for probe in action]
+
+
+def _slots(session: Session, job: Job, nodes: Sequence[Node]) -> int:
+    """The job's even share of the nodes that can build for it."""
+    if len(own := builders(job, nodes)) < 2:
+        return 1
+    others = select(Job).where(Job.state.in_(OPEN_STATES), Job.grid.is_(None), Job.id != job.id)
+    rivals = sum(bool(builders(other, nodes) & own) for other in session.scalars(others.limit(4 * len(own))))
+    return math.ceil(len(own) / (1 + rivals))
 
 
 def _work_for(job: Job, probe: Probe, build: Build | None, stores: set[str]) -> Work:
@@ -89,7 +106,7 @@ def _with_repeat(session: Session, job: Job, conclusion: Conclusion) -> Conclusi
 
 
 def _close(session: Session, job: Job) -> None:
-    job.finished_at = now()
+    job.finished_at, job.hints = now(), None
     if conclusion := job.conclusion:
         job.kind, job.commit = conclusion.kind, conclusion.commit
         job.headline = conclusion.commits[0].subject if conclusion.commit and conclusion.commits else conclusion.summary
@@ -97,4 +114,4 @@ def _close(session: Session, job: Job) -> None:
         job.headline = job.error.message
     if job.state != "cancelled":
         session.add_all(Outbox(job_id=job.id, channel=channel) for channel in job.notify)
-    logger.info("Job %s is %s: %s", job.id, job.state, job.kind, extra={"job": job.id})
+    logger.info("Job %s is %s: %s", job.id, job.state, job.headline if job.grid else job.kind, extra={"job": job.id})

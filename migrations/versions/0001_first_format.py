@@ -18,8 +18,10 @@ def upgrade() -> None:
         sa.Column("store", sa.String(), nullable=True),
         sa.Column("output", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("used_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_builds")),
     )
+    op.create_index(op.f("ix_builds_digest"), "builds", ["digest"], unique=False)
     op.create_index(op.f("ix_builds_family_subject"), "builds", ["family", "subject"], unique=False)
     op.create_table(
         "nodes",
@@ -66,11 +68,13 @@ def upgrade() -> None:
         sa.Column("continues", sa.String(), nullable=True),
         sa.Column("local_repo", sa.String(), nullable=True),
         sa.Column("owner", sa.String(), nullable=True),
+        sa.Column("grid", sa.JSON(), nullable=True),
         sa.Column("notify", sa.JSON(), nullable=False),
         sa.Column("ends", sa.JSON(), nullable=True),
         sa.Column("recipe", sa.JSON(), nullable=True),
         sa.Column("placement", sa.JSON(), nullable=False),
         sa.Column("commits", sa.LargeBinary(), nullable=True),
+        sa.Column("hints", sa.LargeBinary(), nullable=True),
         sa.Column("described", sa.JSON(), nullable=False),
         sa.Column("progress", sa.JSON(), nullable=False),
         sa.Column("releases", sa.JSON(), nullable=False),

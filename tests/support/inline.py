@@ -27,6 +27,10 @@ class InlineNode:
         with self.service.db.write() as session:
             self.node = session.merge(self.node)
 
+    def retire(self):
+        with self.service.db.write() as session:
+            session.delete(session.get(Node, self.node.id))
+
     def claim(self):
         return leases.claim(self.service, self.node)
 

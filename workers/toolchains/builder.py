@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from app.config import Builds
+from app.domain.hints import Dependencies
 from app.domain.recipe import Recipe
 from app.errors import MachineError
 from app.jobs.outcomes import BuildEnded
@@ -19,6 +21,7 @@ from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.history.checkout import Checkout
 from workers.history.mirror import Mirror
+from workers.toolchains.dependencies import read_ninja_deps
 from workers.toolchains.host import Host, remove_tree
 from workers.toolchains.recipes import PCH_FOLDER, RECIPES, Places
 from workers.toolchains.store import Store
@@ -27,6 +30,7 @@ from workers.watch import Watch
 BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
 _COMMAND_SECONDS = 24 * 3600
 _KEPT_OUTPUT = 6000
+_REBUILT_SHARE = 0.9
 _MACHINE_FAULT = re.compile(
     r"No space left on device|Disk quota exceeded|Cannot allocate memory|LLVM ERROR: out of memory"
     r"|execute command: Killed|Killed signal terminated|FAILED: \[code=137\]"
@@ -64,8 +68,12 @@ def build(
                 folder = workspace / "plain"
         built = built and builder.runtimes(folder)
         digest = store.put(*builder.steps.toolchain(folder), host) if built else None
-        remove_tree(workspace / "plain")
         hits, misses = builder.cache_counts()
+        name = f"{mirror.name}-{recipe.key}"
+        # Reading them takes a second, and they change slowly.
+        if built and hits + misses >= store.dependencies(name).units * _REBUILT_SHARE:
+            store.keep_dependencies(name, builder.dependencies(folder))
+        remove_tree(workspace / "plain")
         return BuildEnded(digest, store.id, "" if built else builder.output, builder.cpu_seconds, hits, misses)
 
 
@@ -73,12 +81,15 @@ def build(
 def _workspace(stem: Path) -> Iterator[Path]:
     """The first free one: workers on one machine each need their own."""
     with ExitStack() as held:
+        stem.parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count():
-            (folder := Path(f"{stem}-{number}")).mkdir(parents=True, exist_ok=True)
+            folder = Path(f"{stem}-{number}")
             try:
                 held.enter_context(FileLock(f"{folder}.lock", timeout=0))
             except Timeout:
                 continue
+            folder.mkdir(exist_ok=True)
+            folder.touch()  # the least recently used ones are removed first
             yield folder
             return
 
@@ -125,6 +136,12 @@ class _Builder:
         counts = Counter(log.read_text().splitlines() if log.exists() else [])
         return counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], counts["cache_miss"]
 
+    def dependencies(self, folder: Path) -> Dependencies:
+        sandbox, source, places = self._sandbox(folder)
+        chunks: list[str] = []
+        sandbox.run(["ninja", "-t", "deps"], places.build, chunks.append, self._watch, Bounds(_COMMAND_SECONDS))
+        return read_ninja_deps("".join(chunks), source, places.build)
+
     def _configure(self, folder: Path, *, fresh: bool, pch: bool) -> bool:
         self.steps.clear(folder)
         sandbox, source, places = self._sandbox(folder)
@@ -152,6 +169,10 @@ class _Builder:
             "CCACHE_MAXSIZE": f"{self._options.ccache_gb}G",
             "CCACHE_STATSLOG": f"{sandbox.env['TMPDIR']}/ccache.log",
         }
+        if shared := self._options.shared_ccache:  # a folder, because the sandbox has no network
+            shared.mkdir(parents=True, exist_ok=True)
+            inside = sandbox.mount(shared, "shared-ccache", writable=True)
+            sandbox.env["CCACHE_REMOTE_STORAGE"] = f"file:{quote(inside)}|update-mtime=true"
         source = sandbox.mount(self.steps.source, "src", writable=True)
         build_folder = sandbox.mount(folder, BUILD_MOUNT, writable=True)
         return sandbox, source, Places(build_folder, host, sandbox.mount(PCH_FOLDER, "pch"))

@@ -1,6 +1,8 @@
 """The node's own tools: one pinned compiler, CMake, Ninja, ccache and bubblewrap."""
 
+import fcntl
 import hashlib
+import os
 import platform
 import subprocess
 import sys
@@ -57,10 +59,13 @@ class Host:
     def scratch(self) -> Iterator[Path]:
         (self.home / "scratch").mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
+        held = os.open(folder, os.O_RDONLY)
         try:
+            fcntl.flock(held, fcntl.LOCK_SH)  # a folder that nobody holds was left by a killed worker
             yield folder
         finally:
             remove_tree(folder)
+            os.close(held)
 
 
 def remove_tree(folder: Path) -> None:

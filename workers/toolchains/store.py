@@ -2,22 +2,36 @@
 
 import contextlib
 import hashlib
+import re
 import secrets
 import subprocess
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import obstore
 import zstandard
 from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, from_url
+from pydantic import ValidationError
 
+from app.domain.hints import Dependencies
 from app.errors import MachineError
 from app.settings import Settings
 from workers.toolchains.host import Host
 
 # Equal contents give equal bytes, so equal toolchains get the same name.
 _REPRODUCIBLE = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner", "--mode=u=rwX,go=rX"]
+
+
+_ARCHIVE = re.compile(r"[0-9a-f]{64}\.tar\.zst")
+
+
+class Stored(NamedTuple):
+    digest: str
+    size: int
+    stored_at: datetime
 
 
 class BuildLostError(Exception):
@@ -45,6 +59,27 @@ class Store:
             with _reachable():
                 obstore.put(self._objects, f"{digest}.tar.zst", packed)
         return digest
+
+    def contents(self) -> list[Stored]:
+        with _reachable():
+            found = obstore.list_with_delimiter(self._objects)["objects"]
+        archives = [item for item in found if _ARCHIVE.fullmatch(item["path"])]
+        return [Stored(item["path"].partition(".")[0], item["size"], item["last_modified"]) for item in archives]
+
+    def remove(self, digests: Sequence[str]) -> None:
+        for digest in digests:
+            with _reachable(), contextlib.suppress(FileNotFoundError):  # another node may be at it too
+                obstore.delete(self._objects, f"{digest}.tar.zst")
+
+    def keep_dependencies(self, name: str, dependencies: Dependencies) -> None:
+        with _reachable():
+            obstore.put(self._objects, f"dependencies/{name}.json", dependencies.model_dump_json().encode())
+
+    def dependencies(self, name: str) -> Dependencies:
+        with _reachable(), contextlib.suppress(FileNotFoundError, ValidationError):
+            kept = obstore.get(self._objects, f"dependencies/{name}.json").bytes()
+            return Dependencies.model_validate_json(bytes(kept))
+        return Dependencies()
 
     @contextlib.contextmanager
     def unpacked(self, digest: str, host: Host) -> Iterator[Path]:

@@ -1,0 +1,76 @@
+"""Keeps the disk within the operator's bounds. All that is removed here can be made again, except for old logs."""
+
+import fcntl
+import os
+import subprocess
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from filelock import FileLock, Timeout
+from sqlalchemy import delete, func, select, update
+
+from app.db.models import OPEN_WORK, Build, Job, LogChunk, Work, now
+from app.jobs.service import Service
+from workers.execution.process import disk_use
+from workers.toolchains.host import Host, remove_tree
+from workers.toolchains.store import Store
+
+_GB = 10**9
+
+
+def trim_store(service: Service, store: Store, keep: str | None = None) -> None:
+    """The least recently used builds go first, but none that is about to be run."""
+    held = store.contents()
+    if (excess := sum(item.size for item in held) - service.config.builds.store_gb * _GB) <= 0:
+        return
+    doomed = []
+    with service.db.write() as session:
+        uses = select(Build.digest, func.max(Build.used_at)).where(Build.store == store.id).group_by(Build.digest)
+        used_at = dict(session.execute(uses).all())
+        wanted = {keep, *session.scalars(select(Work.artifact).where(Work.state.in_(OPEN_WORK)))}
+        for item in sorted(held, key=lambda item: max(item.stored_at, used_at.get(item.digest, item.stored_at))):
+            if excess > 0 and item.digest not in wanted:
+                doomed.append(item.digest)
+                excess -= item.size
+                session.execute(
+                    update(Build).where(Build.digest == item.digest, Build.store == store.id).values(store=None)
+                )
+    store.remove(doomed)
+
+
+def tidy(service: Service, host: Host) -> None:
+    options = service.config.builds
+    _remove_abandoned_scratch(host)
+    _trim_workspaces(host, options.workspaces_gb * _GB)
+    if options.shared_ccache and options.shared_ccache.is_dir():  # ccache bounds only its local folder by itself
+        trim = ["--trim-dir", str(options.shared_ccache), "--trim-max-size", f"{options.ccache_gb}G"]
+        subprocess.run([host.prefix / "bin/ccache", *trim, "--trim-method", "mtime"], capture_output=True, check=True)
+    old = select(Work.id).join(Job).where(Job.finished_at < now() - timedelta(days=options.log_days))
+    with service.db.write() as session:
+        session.execute(delete(LogChunk).where(LogChunk.work_id.in_(old)))
+
+
+def _trim_workspaces(host: Host, most: float) -> None:
+    """The most recently used one stays, whatever its size."""
+    folders = [path for path in host.home.glob("workspaces/*") if path.is_dir()]
+    folders.sort(key=lambda folder: folder.stat().st_mtime)
+    sizes = {folder: disk_use(folder) for folder in folders if len(folders) > 1}
+    for folder in folders[:-1]:
+        if sum(sizes.values()) > most:
+            with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0), host.scratch() as wastebin:
+                folder.rename(wastebin / folder.name)  # so that no build ever finds half a workspace
+                del sizes[folder]
+
+
+def _remove_abandoned_scratch(host: Host) -> None:
+    """A folder in use is locked, from a moment after it is made."""
+    for folder in host.home.glob("scratch/*"):
+        with suppress(BlockingIOError, FileNotFoundError):
+            held = os.open(folder, os.O_RDONLY)
+            try:
+                if time.time() - os.fstat(held).st_mtime > 60:
+                    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove_tree(folder)
+            finally:
+                os.close(held)
