@@ -1,0 +1,60 @@
+"""What one of LLVM's files costs to compile, with the baseline's flags and with Culprit's.
+
+Give it a workspace in which Culprit has built llc, as `make demo-llvm` leaves one under CULPRIT_HOME/workspaces.
+"""
+
+import argparse
+import json
+import random
+import re
+from pathlib import Path
+from statistics import mean
+
+from app.settings import load_settings
+from workers.execution.process import Bounds
+from workers.toolchains.builder import BUILD_MOUNT
+from workers.toolchains.host import Host
+from workers.toolchains.recipes import PCH_FOLDER
+from workers.watch import Watch
+
+_DEPEND_MODE = "CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime"
+
+
+def commands(ours: str) -> dict[str, str]:
+    ours = re.sub(r" -o \S+", " -MD -MF /tmp/unit.d -o /tmp/unit.o", ours)
+    plain = re.sub(r" -Winvalid-pch| -Xclang -include(-pch)? -Xclang \S+", "", ours).replace(" -O0", " -O3")
+    return {"baseline": f"ccache {plain}", "culprit": f"{_DEPEND_MODE} ccache {ours}"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("--files", type=int, default=24)
+    options = parser.parse_args()
+    build = options.workspace / "build"
+    compiled = {line.split("\t")[3] for line in (build / ".ninja_log").read_text().splitlines()[1:]}
+    units = [
+        unit
+        for unit in json.loads((build / "compile_commands.json").read_text())
+        if unit["file"].endswith(".cpp") and re.search(r" -o (\S+)", unit["command"])[1] in compiled
+    ]
+    host, seconds = Host.prepare(load_settings(), print), {}
+    with host.scratch() as folder:
+        sandbox, tools = host.sandbox(folder)
+        sandbox.env["PATH"] += f":{tools}/bin"
+        for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
+            sandbox.mount(source, name)
+        for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):
+            for who, command in commands(unit["command"]).items():
+                for case in ("miss", "hit"):
+                    ended = sandbox.run(["bash", "-c", command], unit["directory"], print, Watch(), Bounds(3600))
+                    if ended.code:
+                        raise SystemExit(f"{unit['file']} did not compile; give a workspace whose last build worked.")
+                    seconds.setdefault(f"{who} {case}", []).append(ended.cpu_seconds)
+            print(Path(unit["file"]).name, *(f"{column[-1]:.2f}" for column in seconds.values()), flush=True)
+    print(f"Mean CPU seconds for {options.files} of {len(units)} files, ccache included:")
+    print(json.dumps({name: round(mean(column), 3) for name, column in seconds.items()}))
+
+
+if __name__ == "__main__":
+    main()

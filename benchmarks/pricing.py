@@ -1,0 +1,96 @@
+"""The CPU seconds of each build in a job, for one workspace and one ccache."""
+
+import random
+import re
+from bisect import bisect, insort
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from app.domain.evidence import subject_kind
+from app.domain.reverts import AGES, APPLIES
+from benchmarks.simulation import base_of, index_of
+
+
+class Flags(NamedTuple):
+    """CPU seconds, from `python -m benchmarks.compiles`."""
+
+    precompiled: bool
+    miss: float
+    hit: float
+    step: float
+    """To configure again, link, and all else that each build does."""
+    configure: float = 0
+    """From nothing, which Culprit does whenever a CMake file has changed."""
+    tablegen: float = 0
+    """At -O0. The baseline's optimised TableGen is counted as free."""
+    headers: float = 0
+    """To precompile them."""
+
+
+BASELINE = Flags(precompiled=False, miss=4.30, hit=0.02, step=5)
+CULPRIT = Flags(precompiled=True, miss=1.09, hit=0.023, step=7, configure=20, tablegen=45, headers=12)
+
+# Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
+REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
+_CHECKOUT_SECONDS = 1
+_CMAKE = re.compile(r"CMakeLists\.txt$|\.cmake$")
+_TABLEGEN = re.compile(r"\.td$|TableGen/|^(lib|include/llvm)/(Support|ADT)/")
+
+
+def reverting(index: int, base: int, culprit: int) -> str:
+    luck = random.Random(index)  # the same on every base, so that trying again gains only what a lesser age gives
+    if luck.random() >= APPLIES[bisect(AGES, base - index)]:
+        return "conflicts"
+    if luck.random() >= REVERT_COMPILES:
+        return "unbuildable"
+    return (
+        "good" if luck.random() < (REVERT_CURES_IF_GUILTY if index == culprit else REVERT_CURES_IF_INNOCENT) else "bad"
+    )
+
+
+class Workspace:
+    def __init__(self, history, backend: str, flags: Flags, compiled: Iterable[int] = ()) -> None:
+        self._history, self._backend, self._flags = history, backend, flags
+        self._compiled = sorted(compiled)
+        self._at: int | None = None
+        self._touched: set[str] = set()
+
+    def move(self, index: int) -> float:
+        """With ccache, a unit is compiled only if it differs from the nearest built commit on each side."""
+        reach = self._history.reach(index, self._backend, self._flags.precompiled)
+        place, missed = bisect(self._compiled, index), reach.everything
+        for neighbour in self._compiled[max(place - 1, 0) : place + 1]:
+            missed &= reach.union(self._history.paths_between(neighbour, index))
+        insort(self._compiled, index)
+        return self._build(index, reach, missed, set())
+
+    def build(self, subject: str, culprit: int) -> float:
+        if subject_kind(subject) == "commit":
+            return self.move(index_of(subject))
+        index, base = index_of(subject), base_of(subject)
+        paths = self._history.paths_between(index - 1, index)
+        if reverting(index, base, culprit) == "conflicts":  # but the checkout has touched files
+            self._touched |= self._history.paths_between(base if self._at is None else self._at, base) | paths
+            return _CHECKOUT_SECONDS
+        reach = self._history.reach(base, self._backend, self._flags.precompiled)
+        return self._build(base, reach, reach.union(paths), paths)
+
+    def _build(self, index: int, reach, missed: int, reverted: set[str]) -> float:
+        flags, fresh = self._flags, self._at is None
+        paths = set() if fresh else self._history.paths_between(self._at, index) | self._touched | reverted
+        self._at, self._touched = index, set(reverted)
+        stale = reach.everything if fresh else reach.union(paths)
+        missed &= stale
+        seconds = flags.step + flags.miss * missed.bit_count() + flags.hit * (stale & ~missed).bit_count()
+        seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
+        seconds += flags.tablegen * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
+        return seconds + flags.headers * missed.bit_count() / len(reach.units)
+
+
+def git_bisect(good: int, bad: int, culprit: int) -> list[int]:
+    """The commits that it builds, after both ends."""
+    probes = []
+    while bad - good > 1:
+        probes.append(middle := (good + bad) // 2)
+        good, bad = (good, middle) if middle >= culprit else (middle, bad)
+    return probes
