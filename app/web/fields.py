@@ -47,9 +47,10 @@ def job_from(values: Mapping[str, str]) -> dict[str, Any]:
 
 def values_from(job: Mapping[str, Any]) -> dict[str, str]:
     """The fields from which `job_from` gives this job back."""
-    rest = {key: value for key, value in job.items() if value not in (None, [], {}) and key != "files"}
+    rest = {key: value for key, value in job.items() if value not in (None, []) and key != "files"}
     build = dict(rest.pop("build", {}))
-    values = {name: _as_text(rest.pop(name)) for name in (*_TEXTS, *_LISTS) if name in rest}
+    lists = [name for name in _LISTS if not any(" " in item for item in _as_list(rest.get(name, [])))]
+    values = {name: _as_text(rest.pop(name)) for name in (*_TEXTS, *lists) if name in rest}
     values |= {name: _as_text(build.pop(name)) for name in _BUILD_LISTS if name in build}
     if build.pop("assertions", True) is False:
         values["no_assertions"] = "on"
