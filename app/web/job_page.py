@@ -29,9 +29,10 @@ _LARGEST_ID = 2**31 - 1
 def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: Visitor) -> Response:
     job = job_result(service, job_id)
     culprit = job.conclusion and job.conclusion.commit
-    running = [step for step in job.steps if step.state == "running" and step.kind in ("build", "run")]
-    commits = [step.subject for step in running if subject_kind(step.subject) == "commit"]
-    submitter_id, is_local, under_test = queries.job_extras(service, job.id, commits)
+    probes = [step for step in job.steps if step.kind in ("build", "run") and subject_kind(step.subject) == "commit"]
+    last_steps = {step.subject: step.id for step in probes}
+    running = [step.subject for step in probes if step.state == "running"]
+    submitter_id, is_local, under_test = queries.job_extras(service, job.id, running)
     may_act = visitor is not None and allows(visitor, "submit")
     project = service.config.projects.get(job.spec.project, Project())
     # A job's link is the key to a public page, so the public is shown no other job's.
@@ -42,8 +43,8 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
         job=job,
         live=_may_change(job),
         web=None if is_local else project.web_url,
-        strip=strip_of(job, under_test),
-        last_steps={step.subject: step.id for step in job.steps},
+        strip=strip_of(job, under_test, last_steps),
+        last_steps=last_steps,
         alike=[other for other in alike if other.id != job.id],
         may_act=may_act,
         may_continue=may_act and not is_local,

@@ -26,13 +26,12 @@ class Strip(NamedTuple):
     marks: list[Mark]
 
 
-def strip_of(job: JobResult, under_test: Mapping[str, int]) -> Strip | None:
-    """`under_test` has the positions of the commits that are being built or run."""
+def strip_of(job: JobResult, under_test: Mapping[str, int], steps: Mapping[str, int]) -> Strip | None:
+    """`under_test` has the positions of the commits that are being built or run, and `steps` their steps' ids."""
     progress = job.progress
     if not progress.commits or progress.commits < 2:
         return None
     last = progress.commits - 1
-    steps = {step.subject: step.id for step in job.steps}
     probes = {position: (commit, "testing", f"step-{steps[commit]}") for commit, position in under_test.items()}
     for judged in progress.verdicts:
         if judged.position is not None:

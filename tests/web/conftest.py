@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from app.api.application import create_application
 from app.jobs.tokens import create_token
+from culprit.server import Server
 from tests.support import programs
 from workers.toolchains.host import Host
 
@@ -41,8 +41,7 @@ def tab(browser):
 @pytest.fixture
 def site(service):
     """The server in a thread of this process, with no worker: the test moves its jobs with `node`."""
-    application = create_application(service)
-    server = uvicorn.Server(uvicorn.Config(application, log_config=None, timeout_graceful_shutdown=1))
+    server = Server(create_application(service))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
@@ -66,7 +65,7 @@ def visit(site):
     clients = []
 
     def open_client(token=None):
-        clients.append(httpx.Client(base_url=site.url, headers={"X-Culprit-Page": "1"}, timeout=120, trust_env=False))
+        clients.append(httpx.Client(base_url=site.url, headers={"X-Culprit-Page": "1"}, timeout=120, verify=False))
         if token:
             clients[-1].post("/sign-in", data={"token": token}).raise_for_status()
         return clients[-1]

@@ -85,8 +85,8 @@ def test_scopes_and_limits_hold_on_pages(service, visit, job):
 
 
 def test_pages_have_a_strict_policy_and_no_secret(service, node, site, client):
-    service.settings.callback_hosts = ("127.0.0.1",)
-    job = node.submit(callback="http://127.0.0.1/hook?key=callback-secret")
+    service.settings.callback_hosts = ("http://127.0.0.1:1",)
+    job = node.submit(callback="http://127.0.0.1:1/hook?key=callback-secret")
     for address in ["/", f"/?again={job}", "/jobs", "/nodes", f"/jobs/{job}", "/sign-in", "/jobs/unknown", "/nowhere"]:
         answer = client.get(address)
         assert answer.headers["content-type"].startswith("text/html")
