@@ -14,7 +14,7 @@ from app.config import Project
 from app.domain.evidence import subject_kind
 from app.domain.markdown import markdown_report
 from app.domain.result import OPEN_STATES, JobResult
-from app.jobs.results import job_result, list_jobs, read_logs
+from app.jobs.results import job_result, read_logs
 from app.jobs.tokens import allows, may_cancel
 from app.web import queries
 from app.web.access import Visitor, page_router, unless_public
@@ -28,24 +28,25 @@ _LARGEST_ID = 2**31 - 1
 @router.get("/jobs/{id}")
 def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: Visitor) -> Response:
     job = job_result(service, job_id)
-    culprit = job.conclusion and job.conclusion.commit
+    culprit = job.conclusion.commit if job.conclusion else None
     probes = [step for step in job.steps if step.kind in ("build", "run") and subject_kind(step.subject) == "commit"]
     last_steps = {step.subject: step.id for step in probes}
     running = [step.subject for step in probes if step.state == "running"]
-    submitter_id, is_local, under_test = queries.job_extras(service, job.id, running)
+    # A job's link is the key to a public page, so the public is shown no other job's.
+    submitter_id, is_local, positions, alike = queries.job_extras(
+        service, job.id, running, culprit if visitor else None
+    )
     may_act = visitor is not None and allows(visitor, "submit")
     project = service.config.projects.get(job.spec.project, Project())
-    # A job's link is the key to a public page, so the public is shown no other job's.
-    alike = list_jobs(service, commit=culprit, limit=6).jobs if culprit and visitor else []
     return page(
         request,
         "job.html",
         job=job,
         live=_may_change(job),
         web=None if is_local else project.web_url,
-        strip=strip_of(job, under_test, last_steps),
+        strip=strip_of(job, positions, last_steps),
         last_steps=last_steps,
-        alike=[other for other in alike if other.id != job.id],
+        alike=alike,
         may_act=may_act,
         may_continue=may_act and not is_local,
         may_cancel=job.state in OPEN_STATES and visitor and may_cancel(visitor, submitter_id),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import LargeBinary, Row, func, literal, select
+from sqlalchemy import LargeBinary, Row, bindparam, func, literal, select
 from sqlalchemy.orm import load_only
 
 from app.db.models import Job, Node, ProjectRefs, Work
@@ -13,6 +13,22 @@ from app.jobs.service import Service
 
 _QUEUE_SHOWN = 100
 _HASH_BYTES = 20
+_ORIGIN = select(Job.token_id, Job.local_repo).where(Job.id == bindparam("job"))
+_ALIKE = (
+    select(Job.id, Job.title)
+    .where(Job.commit == bindparam("culprit"), Job.id != bindparam("job"))
+    .order_by(Job.created_at.desc())
+    .limit(5)
+)
+
+
+class Extras(NamedTuple):
+    submitter_id: int | None
+    is_local: bool
+    positions: dict[str, int]
+    """In the range, of the commits that are being built or run."""
+    alike: Sequence[Row[str, str]]
+    """Other jobs with the same culprit."""
 
 
 class Queued(NamedTuple):
@@ -71,12 +87,12 @@ def jobs_per_culprit(service: Service, jobs: Sequence[JobSummary]) -> dict[str |
         return dict(session.execute(query.group_by(Job.commit)).all())
 
 
-def job_extras(service: Service, job_id: str, commits: Sequence[str]) -> tuple[int | None, bool, dict[str, int]]:
-    """A job's submitter, whether it ran on a local repository, and the positions of these commits in its range."""
-    # The database searches the packed list, which can be megabytes long.
+def job_extras(service: Service, job_id: str, running: Sequence[str], culprit: str | None) -> Extras:
+    # The database searches the packed list of commits, which can be megabytes long.
     find = func.instr if service.db.embedded else func.pg_catalog.position
-    offsets = [find(Job.commits, literal(bytes.fromhex(commit), LargeBinary)) for commit in commits]
+    offsets = [find(Job.commits, literal(bytes.fromhex(commit), LargeBinary)) for commit in running]
     with service.db.read() as session:
-        row = session.execute(select(Job.token_id, Job.local_repo, *offsets).where(Job.id == job_id)).one()
-    positions = {commit: (offset - 1) // _HASH_BYTES for commit, offset in zip(commits, row[2:], strict=True) if offset}
-    return row.token_id, row.local_repo is not None, positions
+        row = session.execute(_ORIGIN.add_columns(*offsets) if offsets else _ORIGIN, {"job": job_id}).one()
+        alike = session.execute(_ALIKE, {"job": job_id, "culprit": culprit}).all() if culprit else []
+    positions = {commit: (offset - 1) // _HASH_BYTES for commit, offset in zip(running, row[2:], strict=True) if offset}
+    return Extras(row.token_id, row.local_repo is not None, positions, alike)
