@@ -1,11 +1,13 @@
 """What reading a report gives."""
 
+import json
 from typing import Any, Literal
 
 from app.domain.model import Value
 
 MAX_TITLE_CHARACTERS = 1000
 MAX_REPORT_CHARACTERS = 1 << 20  # GitHub's own limit is 65,536
+MAX_REPORT_LINES = 20_000
 
 Symptom = Literal["crash", "assertion", "error", "wrong-result", "hang", "slow", "missed-optimisation", "none"]
 Missing = Literal["good", "bad", "source", "command", "check"]
@@ -49,4 +51,14 @@ class Draft(Value):
 
     @property
     def runnable(self) -> bool:
-        return "command" in self.job and not {"source", "check"} & set(self.missing)
+        return self.bisectable and "command" in self.job and "source" not in self.missing
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each thing that was understood, for display: its name, its value and its origin."""
+        read = {"tool": self.tool, "symptom": self.symptom, "signature": self.signature, "gpu_arch": self.gpu_arch}
+        rows = [
+            (name, value if isinstance(value, str) else json.dumps(value), self.origins[name])
+            for name, value in (read | self.job).items()
+            if name in self.origins
+        ]
+        return rows + [("file", name, self.origins[f"files/{name}"]) for name in self.job.get("files", ())]

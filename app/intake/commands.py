@@ -1,0 +1,172 @@
+"""Finds the commands in a report, and chooses those that show the failure."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from app.domain.patterns import per_line
+from app.intake.passages import Passage
+from app.intake.shell import INPUT, Invocation, invocations, is_tool_command
+from app.intake.tone import tone
+
+# How far each kind of command is to be trusted. cc1's flags change from version to version, so it comes last.
+_CRASH_SCRIPT, _TYPED, _IN_SENTENCE, _PROGRAM_ARGUMENTS, _FRONT_END = range(5, 0, -1)
+_MOST_COMMANDS = 200
+_LONGEST = 30_000
+_LIT = {"%clang_cc1": "clang -cc1", "%clangxx": "clang++", "%flang_fc1": "flang -fc1", "%t": "tmp", "%S": "."}
+_INLINE = re.compile(r"`([^`\n]{4,2000})`|\"([^\"\n]{4,2000})\"|: ([^:\n]{4,2000})$", re.MULTILINE)
+_FAILED = r"(?i)error|fault|abort|assert|stack dump|exception|killed|illegal|\^C"
+_ON_DEVICE = r"-fcuda-is-device|-fopenmp-is-(target-)?device"
+
+
+@dataclass
+class Attempt:
+    """Commands that belong together, such as a compile, a link and the program's start."""
+
+    steps: list[Invocation]
+    origin: str
+    trust: int
+    lead_in: str = ""
+    """What the reporter says just before."""
+    output: str = ""
+    run: str | None = None
+    run_output: str = ""
+    source: Passage | None = None
+    """The source whose comments hold the commands."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(step.text for step in self.steps)
+
+    @property
+    def tool(self) -> str:
+        """The last step's, if that complains. A silent one only links or runs what the first got wrong."""
+        return self.steps[-1 if self.output and not self.run else 0].tools[0]
+
+    @property
+    def inputs(self) -> list[str]:
+        made = {name for step in self.steps for name in _products(step)}
+        return list(dict.fromkeys(name for step in self.steps for name in step.inputs if name not in made))
+
+    @property
+    def typed(self) -> bool:
+        return self.trust >= _IN_SENTENCE
+
+    @property
+    def failed(self) -> bool:
+        return bool(per_line(_FAILED).search(f"{self.output}\n{self.run_output}"))
+
+
+def find_attempts(passages: Sequence[Passage]) -> list[Attempt]:
+    attempts: list[Attempt] = []
+    lead_in = ""
+    for position, passage in enumerate(passages):
+        following = passages[position + 1 : position + 2]
+        output = next((later.text for later in following if later.kind != "prose" and not later.name), "")
+        lead_in = passage.text[-300:].rpartition("\n")[2] if passage.kind == "prose" else lead_in
+        for line, offset, trust in _command_lines(passage):
+            if len(attempts) >= _MOST_COMMANDS:
+                return attempts
+            said = passage.text[:offset][-300:].rpartition("\n")[2] if passage.kind == "prose" else lead_in
+            if passage.kind == "prose" and tone(said) is None:
+                said = passage.text[:offset][-300:].rstrip("`\n ").rpartition("\n")[2]
+            for call in invocations(line[:_LONGEST], quoted=not passage.text.startswith("arguments: ", offset))[:20]:
+                found = Attempt([call], passage.origin(offset), trust, said)
+                found.source = passage if passage.kind == "source" else None
+                _add(attempts, found, output if passage.kind == "command" else "")
+    return attempts
+
+
+def choose(attempts: Sequence[Attempt]) -> tuple[Attempt | None, Attempt | None]:
+    """The attempt that fails, and one whose program behaves as it should."""
+    ran = [attempt for attempt in attempts if attempt.run]
+    right = next((attempt for attempt in ran if not attempt.failed and tone(attempt.lead_in) == "good"), None)
+    right = right or next((attempt for attempt in ran if not attempt.failed), None)
+    if right and all(attempt.run_output == right.run_output for attempt in ran):
+        right = None
+
+    def rank(attempt: Attempt) -> tuple[object, ...]:
+        differs = bool(right and attempt.run and attempt.run_output != right.run_output)
+        # Flags in a sentence say less than a whole command from a stack dump.
+        trust = attempt.trust if attempt.inputs or attempt.trust != _IN_SENTENCE else 0
+        return trust, attempt.failed or differs, tone(attempt.lead_in) != "good", "-O0" not in attempt.text
+
+    wrong = max(attempts, key=rank, default=None)
+    return wrong, right if right is not wrong else None
+
+
+def _command_lines(passage: Passage) -> Iterator[tuple[str, int, int]]:
+    text = passage.text
+    if passage.kind == "command":
+        yield text, 0, _TYPED
+    elif passage.kind == "prose":
+        for found in _INLINE.finditer(text):
+            line = found[found.lastindex or 0].strip("` ").removeprefix("$ ")
+            if is_tool_command(line, in_prose=found.lastindex != 1) or re.fullmatch(r"\./[\w.-]+", line):
+                yield line, found.start(), _IN_SENTENCE
+    elif passage.kind == "source":
+        yield from _in_comments(text)
+    else:
+        yield from _in_crash_script(text)
+        for found in per_line(r"Program (arguments: +(.*))").finditer(text):
+            front_end = re.search(r" -f?c?c1\b", found[2])
+            yield found[2], found.start(1), _FRONT_END if front_end else _PROGRAM_ARGUMENTS
+
+
+def _in_comments(source: str) -> Iterator[tuple[str, int, int]]:
+    line = ""
+    for found in per_line(r"^\s*(?://|;+|!|#) *(RUN: *|\$ *|[A-Z][\w ]*: +)?(.*)").finditer(source[:100_000]):
+        line += re.sub(r"%(?:clang_cc1|clangxx|flang_fc1|t|S)", lambda name: _LIT[name[0]], found[2]).strip()
+        if line.endswith("\\"):
+            line = line[:-1].rstrip() + " "
+            continue
+        is_lit = (found[1] or "").startswith("RUN")
+        if is_tool_command(line, in_prose=not is_lit):
+            yield line, found.start(), _TYPED
+        line = ""
+
+
+def _in_crash_script(text: str) -> Iterator[tuple[str, int, int]]:
+    """The script that clang writes beside a preprocessed source. Its last line names that source."""
+    driver = per_line(r"^# Driver args: (.*)").search(text)
+    front_end = per_line(r'^ *("[^"]+") "-f?c?c1" .*"([^"]+)"\s*$').search(text)
+    if not (driver and front_end):
+        return
+    if per_line(_ON_DEVICE).search(front_end[0]):  # preprocessed for the GPU alone, so the driver cannot take it
+        yield front_end[0], front_end.start(), _CRASH_SCRIPT
+        return
+    # The preprocessed source already holds whatever was included by a flag.
+    arguments = re.sub(r'"-include(?:-pch)?" "[^"]*"', "", driver[1][:_LONGEST])
+    for call in invocations(f"{front_end[1]} {arguments}")[:1]:
+        kept = [word for word in call.words if word not in call.inputs]
+        yield " ".join([*kept, f'"{front_end[2]}"']), driver.start(), _CRASH_SCRIPT
+
+
+def _add(attempts: list[Attempt], found: Attempt, output: str) -> None:
+    call = found.steps[0]
+    if call.starts_program and attempts and not attempts[-1].run:
+        attempts[-1].run, attempts[-1].run_output = call.text, output
+    if not call.tools or _asks_for_version(call):
+        return
+    found.output = output
+    needed = set(call.inputs) - {INPUT}
+    for earlier in reversed(attempts[:]):
+        made = {name for step in earlier.steps for name in _products(step)}
+        if earlier.trust == found.trust and needed & made:
+            needed -= made
+            found.steps[:0] = [step for step in earlier.steps if step not in found.steps][:20]
+            found.origin, found.lead_in = earlier.origin, earlier.lead_in
+            attempts[:] = [attempt for attempt in attempts if attempt is not earlier or attempt.failed]
+    attempts.append(found)
+
+
+def _asks_for_version(call: Invocation) -> bool:
+    return len(call.words) == 1 or bool({"--version", "-version", "--help"} & set(call.words))
+
+
+def _products(call: Invocation) -> list[str]:
+    suffix = ".o" if "-c" in call.words else ".s" if "-S" in call.words or call.tools == ["llc"] else None
+    if "-emit-llvm" in call.words:
+        suffix = ".ll" if "-S" in call.words else ".bc"
+    return call.outputs or [PurePosixPath(name).stem + suffix for name in call.inputs if suffix]

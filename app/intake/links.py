@@ -1,0 +1,110 @@
+"""What a report keeps elsewhere: in attachments, at Compiler Explorer, or in an issue."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ValidationError
+
+from app.domain.spec import MAX_FILE_BYTES
+from app.errors import InputError
+from app.intake.archives import unpack
+from app.intake.languages import family, language_of
+from app.intake.passages import Passage, read_passages, tidy
+from app.intake.sources import Source
+from app.integrations.compiler_explorer import read_example
+from app.integrations.downloads import DownloadError, Downloads, Sites
+
+MAX_LINKS = 8
+_LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together
+_LOG_LINES = 5000
+
+
+@dataclass(frozen=True)
+class Link:
+    url: str
+    path: str
+    """An attachment's path at GitHub, or a short link's id."""
+    attached: bool
+
+
+@dataclass
+class Material:
+    """What the links gave."""
+
+    sources: list[Source] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class _Issue(BaseModel):
+    title: str
+    body: str | None = None
+
+
+def find_links(text: str, sites: Sites) -> list[Link]:
+    attachment = rf"{re.escape(sites.github_url)}(/[\w.-]{{1,100}}(?:/[\w.-]{{1,100}})?/files/\d+/[\w.%+-]{{1,200}})"
+    explorer = r"https?://(?:[\w-]{1,30}\.)?(?:godbolt\.org|compiler-explorer\.com)"
+    short_link = rf"(?:{explorer}|{re.escape(sites.compiler_explorer_url)})/z/(\w{{1,40}})"
+    found = re.finditer(f"{attachment}|{short_link}", text, re.ASCII)
+    return list(
+        dict.fromkeys(Link(link[0].rstrip("."), (link[1] or link[2]).rstrip("."), bool(link[1])) for link in found)
+    )
+
+
+def follow(links: list[Link], sites: Sites) -> Material:
+    material, downloads = Material(), Downloads(sites)
+    for link in links[:MAX_LINKS]:
+        try:
+            (_add_attachment if link.attached else _add_example)(material, link, downloads)
+        except DownloadError as error:
+            material.notes.append(f"{link.url} was not read: {error}.")
+    if len(links) > MAX_LINKS:
+        material.notes.append(f"Only the first {MAX_LINKS} of the report's {len(links)} links were followed.")
+    return material
+
+
+def issue_at(text: str, sites: Sites, *, offline: bool) -> tuple[str, str] | None:
+    """The title and body, if the text is nothing but an issue's address."""
+    pattern = rf"{re.escape(sites.github_url)}/([\w-]+/[\w.-]+/issues/\d+)(?:[/?#]\S*)?"
+    if not (address := re.fullmatch(pattern, text.strip(), re.ASCII | re.IGNORECASE)):
+        return None
+    if offline:
+        raise InputError("The report is the address of an issue, and links are not followed; give its text instead.")
+    try:
+        reply = Downloads(sites).get(f"{sites.github_api_url}/repos/{address[1]}", "application/vnd.github+json")
+        issue = _Issue.model_validate_json(reply)
+    except (DownloadError, ValidationError) as error:
+        reason = error if isinstance(error, DownloadError) else "GitHub's answer was not understood"
+        raise InputError(f"The issue was not read: {reason}; check its address, or give its text instead.") from None
+    return issue.title, issue.body or ""
+
+
+def _add_example(material: Material, link: Link, downloads: Downloads) -> None:
+    example = read_example(downloads, link.path)
+    if any(source.name == example.name for source in material.sources):
+        return  # later links are usually variations of the first
+    material.sources.append(Source(example.name, tidy(example.source).encode(), link.url, named=True))
+    material.passages += [Passage("command", tidy(command), place=link.url) for command in example.commands]
+    if example.version:
+        material.passages.append(Passage("prose", f"LLVM {example.version}", place=link.url))
+
+
+def _add_attachment(material: Material, link: Link, downloads: Downloads) -> None:
+    attached = unquote(link.path.rpartition("/")[2])
+    room = MAX_FILE_BYTES - sum(len(source.content) for source in material.sources)
+    for name, content in unpack(attached, downloads.get(downloads.sites.github_url + link.path), room).items():
+        # GitHub takes few extensions, so people add .txt.
+        name = re.sub(r"(\.\w+)\.txt$", r"\1", name)
+        origin = f"the attachment {attached}"
+        start = tidy(content[:_LOG_CHARACTERS].decode(errors="replace"))
+        is_log = bool(re.search(r"Stack dump:|# Crash reproducer for|: error: ", start)) or name.endswith(
+            (".sh", ".log")
+        )
+        if family(name) or (not is_log and language_of(start)):
+            material.sources.append(Source(name, content, origin, named=True, language=language_of(start) or ""))
+        elif is_log and sum(len(passage.text) for passage in material.passages) < _LOG_CHARACTERS:
+            if "# Crash reproducer for" in start:
+                material.passages.append(Passage("output", start, place=origin))
+            else:
+                material.passages += read_passages("\n".join(["```", *start.split("\n")[:_LOG_LINES]]), origin)

@@ -1,0 +1,179 @@
+"""What goes wrong, by the output that a report quotes and else by its words."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.domain.evidence import Step
+from app.domain.failures import Failure, read_failure
+from app.domain.patterns import per_line
+from app.intake.commands import Attempt
+from app.intake.model import Symptom
+from app.intake.passages import Passage, first_match
+from app.intake.shell import PROGRAM
+from app.intake.sources import Source
+
+_ABORTS: dict[str, Symptom] = {"assertion": "assertion"} | dict.fromkeys(
+    ("unreachable", "fatal", "verifier", "crash"), "crash"
+)
+_ERRORS = ("diagnostic", "linker", "ptxas", "nvlink", "rejected")
+_PROGRAM_CRASHES = (
+    r"\b(run.?time|(compiled|generated|resulting|produced) (ap+lication|program|binary|executable|code)"
+    r"|(program|binary|executable|application|kernel)) (\w+ )?(crash|segfault|seg fault|segmentation|abort|fail|trap)"
+    r"|(crash|segfault|fault|abort|fail)\w* ((at|during) (run.?time|execution)|when (run|execut)"
+    r"|in the (compiled|generated))"
+)
+_ACCEPTS_INVALID = (
+    r"accepts?.(\w+ )?(ill|invalid)|this is (invalid|ill-formed)|(wrongly|incorrectly) accept|should (be rejected|not compile)"
+    r"|(fails? to|not|n't|longer) (diagnose|reject)"
+)
+_TOOL_IN_PROSE = (
+    r"(?i)(?:^|[^\w.-])(clang(?:\+\+|-cl|-format|-tidy|d)?|flang(?:-new)?|llc|lldb?|mlir-opt|hipcc|(?-i:opt))"
+    r"(?:$|[^\w+/=-]|-?\d|-trunk)"
+)
+# The first that matches wins.
+_WORDS: dict[Symptom, str] = {
+    "hang": r"\bhang(s|ing)?\b|\bhung\b|(infinite|endless)(ly)? (\w+ )?loop|never (finish|terminat|complet|end)"
+    r"|(not|n't) (terminate|finish)|forever|\bstuck\b|indefinitely|\bfreezes?\b|deadlock|\btimes? ?out\b",
+    "wrong-result": r"mis-?comp[ia]|run.?time error|wrong.?(code|result|value|output|answer)"
+    r"|(incorrect|invalid|different|unexpected|bad|wrong) (\w+ )?(result|output|value|codegen|code gen|behavio|fold|transf)"
+    r"|(results?|output|values?) (\w+ ){0,4}(is|are) (incorrect|wrong)|correct results"
+    f"|{_ACCEPTS_INVALID}|{_PROGRAM_CRASHES}",
+    "missed-optimisation": r"missed.?(\w+ )?(opt|vector|fold)|(not|n't|longer|fail\w* to) (be )?(\w+ )?(optimi[sz]|vectori"
+    r"|fold|inline|eliminat|unroll)|suboptimal|(worse|poor|inefficient) (code|assembly)|code.?(size|gen) regression"
+    r"|(redundant|unnecessary|extra) (\w+ )?(instr|load|store|mov|cop|spill|branch)|dead code elimination",
+    "slow": r"\bslow|compil\w+.time (regression|increase|explo|blow)|perf\w* (regression|drop|degrad)|takes? \w+ (min|hour)"
+    r"|(exponential|quadratic|excessive|long) (\w+ )?(time|memory)|\dx (longer|more)",
+    "assertion": r"\bassertion\b|\basserts\b",
+    "crash": r"\bcrash|(?-i:\bICE\b)|segfault|segmentation fault|SIGSEGV|internal compiler error|stack overflow"
+    r"|unreachable executed|cannot select|LLVM ERROR",
+    "error": r"\breject|(fail\w* to|not|n't|longer|cannot|unable to) (be )?(compil|link|build|pars)|\berrors?\b"
+    r"|(compil\w+|link\w*|build) fail|undefined (symbol|reference)|(spurious|bogus|false.positive) ",
+}
+_VAGUELY_WRONG = r"(?i)\b(wrong|incorrect|broken|breaks|regress|fail|no longer|used to)"
+_REQUEST = (
+    r"(?i)feature request|\bRFC\b|proposal|\bquestion\b|^\W*(\[.*\] *)?(add|implement|support|document|how|consider) "
+)
+_RUNTIME_FAULT = (
+    r"(?i)(OFFLOAD ERROR|(lib)?omptarget (fatal )?error|\"?PluginInterface\"? error|CUDA error|Memory access fault"
+    r"|fatal Fortran runtime error|ERROR: \w+Sanitizer).*"
+)
+_ALIVE2 = (
+    r"ERROR: (Value mismatch|Target is more poisonous|Source is more defined|Mismatch in memory|Target's return).*"
+)
+_COMPILE_TIME = (
+    r"(?i)(compil\w+|build|link).time|to (compile|build|link)|(compil\w+|build|pass) (\w+ )?(takes|slow)|slow compil"
+)
+_SIGNAL = (
+    r"Program terminated with signal:? \w+|Segmentation fault|Illegal instruction|Floating point exception|Bus error"
+)
+_KEY = r"Assertion [`'].*['`] failed\.?|Assertion failed: .*|(LLVM ERROR|error in backend): .*|Bad machine code: [^*]*"
+_VOLATILE = re.compile(r"(?: in)? ['\"(]?(?:[A-Z]:)?[/\\][\w.+/\\-]+|\b0x[0-9a-f]+|\bt\d+\b|\S*-[0-9a-f]{6}\b|\(aka .*")
+
+
+class Reading(NamedTuple):
+    symptom: Symptom
+    origin: str = ""
+    signature: str | None = None
+    pattern: str | None = None
+    """For `bad_when`: the part of the signature that every failing revision prints."""
+    at_run_time: bool = False
+    """The compiled program crashes."""
+    accepts_invalid: bool = False
+    timed: bool = False
+
+
+def read_symptom(passages: Sequence[Passage], attempt: Attempt | None) -> Reading:
+    quoted = [passage for passage in passages if passage.kind == "output"]
+    prose = [passage for passage in passages if passage.kind == "prose"]
+    worded = _by_words(prose)
+    program_output = attempt.run_output if attempt else ""
+    failures = [
+        (failure, passage)
+        for passage in (quoted + prose)[:200]
+        if passage.text != program_output and (failure := _failure(passage))
+    ]
+    for kind in _ABORTS:
+        for failure, passage in failures:
+            own_assertion = kind == "assertion" and worded.at_run_time and "Stack dump" not in passage.text
+            if failure.kind == kind and not own_assertion:
+                return _from_failure(_ABORTS[kind], failure, passage)
+    if fault := first_match(_RUNTIME_FAULT, quoted):
+        return Reading("wrong-result", fault[1], fault[0], at_run_time=True)
+    if refuted := first_match(_ALIVE2, quoted):
+        return Reading("wrong-result", refuted[1], refuted[0])
+    signal = first_match(_SIGNAL, quoted)
+    if attempt and attempt.run and not attempt.output and worded.symptom in ("crash", "assertion", "none"):
+        worded = Reading("wrong-result", attempt.origin, at_run_time=True)
+    if worded.origin != "the title" or worded.symptom in ("crash", "assertion", "error"):
+        for failure, passage in failures:
+            if failure.kind in _ERRORS and passage.kind == "output" and not signal and not worded.at_run_time:
+                return _from_failure("error", failure, passage)
+    if signal and worded.symptom in ("crash", "wrong-result", "none"):
+        symptom: Symptom = "wrong-result" if worded.symptom == "wrong-result" else "crash"
+        return Reading(symptom, signal[1], signal[0], at_run_time=symptom == "wrong-result")
+    return worded
+
+
+def _by_words(prose: Sequence[Passage]) -> Reading:
+    """The title first, since the text may also tell of what does not happen."""
+    titles = [passage for passage in prose if passage.place == "the title"]
+    if first_match(_REQUEST, titles):
+        return Reading("none")
+    crashes = first_match(f"(?i){_PROGRAM_CRASHES}", prose)
+    for passages in (titles, prose):
+        for symptom, pattern in _WORDS.items():
+            if found := first_match(f"(?i){pattern}", passages):
+                if crashes and symptom in ("crash", "wrong-result"):
+                    return Reading("wrong-result", crashes[1], at_run_time=True)
+                if symptom == "slow" and not first_match(_COMPILE_TIME, prose):  # then it is the program that is slow
+                    return Reading("missed-optimisation", found[1], timed=True)
+                return Reading(
+                    symptom,
+                    found[1],
+                    timed=symptom == "slow",
+                    accepts_invalid=bool(re.match(_ACCEPTS_INVALID, found[0].lower())),
+                )
+    vague = first_match(_VAGUELY_WRONG, prose)
+    return Reading("wrong-result", vague[1]) if vague else Reading("none")
+
+
+def _failure(passage: Passage) -> Failure | None:
+    if found := per_line(r"Assertion failed: \(?(.*?)(?:\), function |, file |$)").search(passage.text):
+        return Failure("assertion", found[1][:500])  # as macOS and Windows word it
+    # People often quote only the middle of a stack dump.
+    dump = "Stack dump:\n" if per_line(r"^\s*\d+\.\s+Running pass").search(passage.text) else ""
+    return read_failure(Step(name="command", exit_code=1, output=passage.text[:200_000] + f"\n{dump}"))
+
+
+def _from_failure(symptom: Symptom, failure: Failure, passage: Passage) -> Reading:
+    text = re.sub(r"^loc\(.*?\): ", "", failure.text)  # MLIR's place in the source
+    wanted = text or failure.pass_name
+    offset = passage.text.find(wanted) if failure.text else passage.text.rfind(wanted)
+    if not wanted or offset < 0:
+        key = per_line(r"UNREACHABLE executed").search(passage.text)
+        return Reading(symptom, passage.origin(), key[0] if key else None)
+    line = passage.text[passage.text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
+    key = per_line(_KEY if failure.text else r"""Running pass ['"][^'"]*['"]""").search(line)
+    signature = (key[0] if key else wanted).strip()[:600]
+    stable = max(_VOLATILE.split(text), key=len).strip()
+    # A crash is left to be learned: a release may crash where a build with assertions stops earlier.
+    patterns = {"assertion": f"Assertion .*{literal(stable)}", "error": literal(stable)}
+    return Reading(symptom, passage.origin(offset), signature, patterns.get(symptom) if len(stable) > 5 else None)
+
+
+def literal(text: str) -> str:
+    """A pattern for the text. re.escape would bury it in backslashes."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def read_tool(passages: Sequence[Passage], sources: Sequence[Source]) -> tuple[str | None, str]:
+    """For a report without a command: the tool that speaks in its output, that it names, or that takes its source."""
+    for kind, pattern in (
+        ("output", rf"(?:^|/)({PROGRAM})(?:-\d+)?(?:: | version|\+0x|$)"),
+        ("prose", _TOOL_IN_PROSE),
+    ):
+        if found := first_match(pattern, (passage for passage in passages if passage.kind == kind), 1):
+            return found[0].lower(), found[1]
+    usual = {"c": "clang", "f90": "flang", "mlir": "mlir-opt", "mir": "llc"}
+    return next(((usual[s.family], f"the source, {s.origin}") for s in sources if s.family in usual), (None, ""))

@@ -1,0 +1,74 @@
+"""A report from the user's disk, and its draft on the terminal or in a folder."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from app.domain.spec import Submission
+from app.errors import InputError
+from app.intake.model import MAX_REPORT_CHARACTERS, QUESTIONS, Draft
+from app.integrations.downloads import Sites
+from culprit.terminal import plain, print_lines
+
+_JOB_FILE = "job.toml"
+
+
+def read_report(given: str) -> str:
+    if given.lower().startswith(("https://", "http://")):
+        if "/issues/" not in given or not given.lower().startswith(f"{Sites.read().github_url}/"):
+            raise InputError(f"{given} is not the address of a GitHub issue; give one, or save the report as a file.")
+        return given
+    try:
+        with open(sys.stdin.fileno() if given == "-" else given, encoding="utf-8-sig") as file:  # noqa: PTH123
+            text = file.read(MAX_REPORT_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"{given} cannot be read ({error.strerror}); check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{given} is not UTF-8 text; save it as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{'Standard input' if given == '-' else given} is empty; give the report's text.")
+    return text
+
+
+def save_draft(draft: Draft, folder: Path) -> Path:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in use; give --save a new or empty folder.")
+    files = Submission.read({"command": "true", "files": draft.job.get("files", {})}, "The draft").files
+    job = "".join(_toml_lines(draft.job | {"files": list(files)}))
+    hint = "" if "command" in draft.job else '# The report gives no command. Add: command = "..."\n'
+    for name, content in (files | {_JOB_FILE: (hint + job).encode()}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder / _JOB_FILE
+
+
+def _toml_lines(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """JSON's strings, numbers and lists are TOML's too."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _toml_lines(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}\n"
+
+
+def show_draft(draft: Draft, job_file: Path | None) -> None:
+    lines = [plain(draft.job.get("title", "Draft"), "bold")]
+    for name, text, origin in draft.rows():
+        lines.append(
+            Text.assemble(f"  {name:10} ", plain(text.replace("\n", "\n" + " " * 13)), plain(f"  ({origin})", "dim"))
+        )
+    lines += [plain(f"Note: {note}") for note in draft.notes]
+    lines += [plain(f"Missing {name}: {QUESTIONS[name]}", "yellow") for name in draft.missing]
+    if not draft.bisectable:
+        lines.append(plain("The report describes no failure or change to search for.", "yellow"))
+    if job_file:
+        first = "Read it, then" if draft.runnable else "Add what is missing, then"
+        lines.append(plain(f"Saved. {first}: culprit run {shlex.quote(str(job_file))}"))
+    elif draft.bisectable:
+        lines.append(plain(f"To run or edit it, add --save FOLDER; then: culprit run FOLDER/{_JOB_FILE}"))
+    print_lines(lines)
