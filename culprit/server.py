@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from app.api.application import create_application
+from app.bot.chore import configured_bot
 from app.errors import MachineError
 from app.integrations.senders import configured_senders
 from app.jobs.outbox import deliver
@@ -43,6 +44,7 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         address = f"http://{'localhost' if host in ('0.0.0.0', '::') else host}:{listener.getsockname()[1]}"
         service.settings.url = service.settings.url or address
         server, senders = Server(create_application(service)), configured_senders(service.settings)
+        bot = configured_bot(service)
         worker = Worker(service, Host.prepare(service.settings, say, sandboxed=sandboxed)) if with_worker else None
         if worker:
             running.enter_context(worker)
@@ -53,6 +55,8 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         for channel, sender in senders.items():  # apart, so that one's outage does not delay another
             # Waiting for it lets a message in flight be recorded, or a restart would send it again.
             running.callback(every(0.5, partial(deliver, service, {channel: sender}, stop=stop), stop).join)
+        if bot:
+            running.callback(every(0.5, bot.work, stop).join)
         running.callback(stop.set)
         say(f"Serving at {address}")
         if service.db.embedded:

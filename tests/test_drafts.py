@@ -156,7 +156,7 @@ def test_any_text_gives_a_draft_that_a_job_accepts(title, pieces, glue):
 )
 def test_repetition_hangs_nothing(unit):
     body = unit * min(100_000 // len(unit), 1000 if "\n" in unit else MAX_REPORT_CHARACTERS)
-    assert "good" not in read(f"$ clang -c a.c {body}\n{body}").job or "17" in unit
+    assert read(f"$ clang -c a.c {body}\n{body}", "Crash in LLVM 13").job["bad"] == "13"
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ class _Drafter:
 
     def _add_command(self, attempt: Attempt, files: dict[str, Source], architecture: str | None) -> None:
         names = {INPUT: "INPUT"} | {given: shlex.quote(source.name) for given, source in files.items()}
-        lines = []
+        lines: list[str] = []
         for step in attempt.steps:
             words = [names.get(word, word).replace(INPUT, names[INPUT]) for word in step.words]
             end = words.index("|") if "|" in words and words[0] not in ("cat", "echo", "printf") else len(words)

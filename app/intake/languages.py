@@ -33,14 +33,16 @@ _DIALECTS = {
 }
 _FRAGMENT = r"^\s*(\.\.\.|…|\[\.\.\.\]|<snip>)\s*$|^@@ .* @@"
 _STATEMENT = re.compile(
-    r"\s*(?:(?:if|for|while|return|switch|else|case|#pragma omp (?:target|parallel))\b|[{}]|[\w.>\[\]-]{1,80} ?[-+|&]?= )"
+    r"\s*(?:(?:if|for|while|return|switch|else|case|#pragma omp (?:target|parallel))\b"
+    r"|[{}]|[\w.>\[\]-]{1,80} ?[-+|&]?= )"
 )
 
 FILE_NAME = rf"[\w+][\w.+-]{{0,100}}\.(?i:{'|'.join(map(re.escape, sorted(_FAMILY_OF, key=len, reverse=True)))})"
 NAME_IN_COMMENT = re.compile(rf"\s*(?://|/\*|;|!)[-\s=*$%]*(?:(?i:file(?:name)?:?|cat) +)?({FILE_NAME})[-\s=*/:]*")
 # How unfenced source begins.
 FIRST_LINE = re.compile(
-    r"\s*(?:#\s*(?:include ?[<\"]|(?:define|pragma|ifn?def) )|(?://|;|!) ?(?:RUN:|\w+\.\w+$)|; ModuleID|source_filename ="
+    r"\s*(?:#\s*(?:include ?[<\"]|(?:define|pragma|ifn?def) )|(?://|;|!) ?(?:RUN:|\w+\.\w+$)"
+    r"|; ModuleID|source_filename ="
     r"|target (?:triple|datalayout) =|(?:define|declare) [^@]*@|[@%][\w.]+ = (?:type|\w.*\b(?:global|constant)) "
     r"|template ?<|export module |(?i:program|module|subroutine) \w+ ?(?:\(.*\))?$|func\.func |module \{"
     r"|(?:struct|class|union|enum|namespace) \w+$"

@@ -51,7 +51,7 @@ class Draft(Value):
 
     @property
     def runnable(self) -> bool:
-        return self.bisectable and "command" in self.job and "source" not in self.missing
+        return "command" in self.job and "source" not in self.missing and (self.bisectable or "files" in self.job)
 
     def rows(self) -> list[tuple[str, str, str]]:
         """Each thing that was understood, for display: its name, its value and its origin."""

@@ -85,7 +85,8 @@ def is_tool_command(text: str, *, in_prose: bool) -> bool:
 def invocations(line: str, *, quoted: bool = True) -> list[Invocation]:
     """The line's pipelines. A crash's "Program arguments" are not `quoted` for a shell."""
     if quoted:
-        words = _WORD.findall(line)
+        # Clang's own scripts put every word in double quotes.
+        words = [shlex.quote(w[1:-1]) if re.fullmatch(r'"[^"\\$`]*"', w) else w for w in _WORD.findall(line)]
         words = words[: next((index for index, word in enumerate(words) if word[0] == "#"), None)]
     else:
         words = [word if _PLACEHOLDER.fullmatch(word) else shlex.quote(word.strip('"')) for word in line.split()]
@@ -147,7 +148,7 @@ def _argument(call: Invocation, word: str, before: str) -> str:
     is_output = before in ("-o", ">")
     is_file = bare[:1] != "-" and (is_output or _is_file(bare) or bare.startswith(("/home/", "/tmp/", "/Users/", "~/")))
     if not is_file or before in ("-main-file-name", "-dumpdir"):
-        return word if word[0] != '"' or re.search(r"[\\$`]", bare) or word[-1] != '"' else shlex.quote(bare)
+        return word
     name = _base_name(bare)
     (call.outputs if is_output else call.inputs).append(name)
     return shlex.quote(name)

@@ -13,9 +13,13 @@ from app.intake.passages import Passage, first_match
 from app.intake.shell import PROGRAM
 from app.intake.sources import Source
 
-_ABORTS: dict[str, Symptom] = {"assertion": "assertion"} | dict.fromkeys(
-    ("unreachable", "fatal", "verifier", "crash"), "crash"
-)
+_ABORTS: dict[str, Symptom] = {
+    "assertion": "assertion",
+    "unreachable": "crash",
+    "fatal": "crash",
+    "verifier": "crash",
+    "crash": "crash",
+}
 _ERRORS = ("diagnostic", "linker", "ptxas", "nvlink", "rejected")
 _PROGRAM_CRASHES = (
     r"\b(run.?time|(compiled|generated|resulting|produced) (ap+lication|program|binary|executable|code)"
@@ -24,7 +28,8 @@ _PROGRAM_CRASHES = (
     r"|in the (compiled|generated))"
 )
 _ACCEPTS_INVALID = (
-    r"accepts?.(\w+ )?(ill|invalid)|this is (invalid|ill-formed)|(wrongly|incorrectly) accept|should (be rejected|not compile)"
+    r"accepts?.(\w+ )?(ill|invalid)|this is (invalid|ill-formed)"
+    r"|(wrongly|incorrectly) accept|should (be rejected|not compile)"
     r"|(fails? to|not|n't|longer) (diagnose|reject)"
 )
 _TOOL_IN_PROSE = (
@@ -33,16 +38,20 @@ _TOOL_IN_PROSE = (
 )
 # The first that matches wins.
 _WORDS: dict[Symptom, str] = {
-    "hang": r"\bhang(s|ing)?\b|\bhung\b|(infinite|endless)(ly)? (\w+ )?loop|never (finish|terminat|complet|end)"
+    "hang": r"\bhang(s|ing)?\b|\bhung\b|(infinite|endless)(ly)? (\w+ )?loop"
+    r"|never (finish|terminat|complet|end)"
     r"|(not|n't) (terminate|finish)|forever|\bstuck\b|indefinitely|\bfreezes?\b|deadlock|\btimes? ?out\b",
     "wrong-result": r"mis-?comp[ia]|run.?time error|wrong.?(code|result|value|output|answer)"
-    r"|(incorrect|invalid|different|unexpected|bad|wrong) (\w+ )?(result|output|value|codegen|code gen|behavio|fold|transf)"
+    r"|(incorrect|invalid|different|unexpected|bad|wrong) (\w+ )?"
+    r"(result|output|value|codegen|code gen|behavio|fold|transf)"
     r"|(results?|output|values?) (\w+ ){0,4}(is|are) (incorrect|wrong)|correct results"
     f"|{_ACCEPTS_INVALID}|{_PROGRAM_CRASHES}",
-    "missed-optimisation": r"missed.?(\w+ )?(opt|vector|fold)|(not|n't|longer|fail\w* to) (be )?(\w+ )?(optimi[sz]|vectori"
-    r"|fold|inline|eliminat|unroll)|suboptimal|(worse|poor|inefficient) (code|assembly)|code.?(size|gen) regression"
+    "missed-optimisation": r"missed.?(\w+ )?(opt|vector|fold)|(not|n't|longer|fail\w* to) (be )?(\w+ )?"
+    r"(optimi[sz]|vectori|fold|inline|eliminat|unroll)|suboptimal"
+    r"|(worse|poor|inefficient) (code|assembly)|code.?(size|gen) regression"
     r"|(redundant|unnecessary|extra) (\w+ )?(instr|load|store|mov|cop|spill|branch)|dead code elimination",
-    "slow": r"\bslow|compil\w+.time (regression|increase|explo|blow)|perf\w* (regression|drop|degrad)|takes? \w+ (min|hour)"
+    "slow": r"\bslow|compil\w+.time (regression|increase|explo|blow)|perf\w* (regression|drop|degrad)"
+    r"|takes? \w+ (min|hour)"
     r"|(exponential|quadratic|excessive|long) (\w+ )?(time|memory)|\dx (longer|more)",
     "assertion": r"\bassertion\b|\basserts\b",
     "crash": r"\bcrash|(?-i:\bICE\b)|segfault|segmentation fault|SIGSEGV|internal compiler error|stack overflow"

@@ -35,7 +35,8 @@ _BARE_BEFORE = re.compile(
     r"(?i)(?:\b(?:on|with|in|since|from|to|and|or|but|not|than|until)|(?:good|bad|version)[ :-]+|[\[,(]) *$"
 )
 _BARE_AFTER = re.compile(
-    r"(?i) *(?:$|[,.;:)(\]+]|-\d\d\b|(?:and|or|but|to|is|it|was|works|fails|regression|onwards?)\b)"
+    r"(?i) *(?:$|[,.;:)(\]+]|-\d\d\b|(?:and|or|but|to|is|it|was|both|all"
+    r"|works?|fails?|accepts?|rejects?|crash|regression|onwards?)\b)"
 )
 _UNIT_AFTER = re.compile(r" ?(?:[smx]|ms|sec\w*|min\w*|[KMG]i?B|times|GHz)\b")
 _CLAUSE_BREAK = re.compile(r"(?i)(\b(?:but|while|whereas|however|although|though|unlike|yet)\b)|[,;()|]| and | - ")
@@ -51,7 +52,9 @@ _OLDER_END = re.compile(
     r"(?i)(?:(?:regress|upgrad|updat|mov|switch|go|bump|migrat)\w*(?: [\w+-]+){0,3} from|between|compared (?:to|with)"
     r"|(?:slower|worse|larger) than(?: in| with)?|relative to|regression (?:vs\.?|against|over)) *$"
 )
-_NEWER_END = re.compile(r"(?i)(?:\b(?:since|before|prior to|starting (?:with|from|in|at))|->|→) *$")
+_NEWER_END = re.compile(
+    r"(?i)(?:\b(?:since|starting (?:with|from|in|at)|(?:from|between) \D{0,15}\d\S* (?:to|and))|->|→) *$"
+)
 _BANNER = r"^.*\b(?:clang|flang|flang-new|LLVM|clang-format) version:? \d+\.\d\S*.*"
 _UNKNOWN_AGE, _TRUNK_AGE = (98,), (99,)
 _MOST_MENTIONS = 300
@@ -140,12 +143,10 @@ def _role(match: re.Match[str], before: str, after: str) -> Role | None:
             return None
     elif _OLDER_END.search(before[-60:]) or re.match(r" *(?:->|→)", after):
         return "good"
-    elif _NEWER_END.search(before[-30:]) and not re.search(r"(?i)\bfixed", before[-30:]):
-        return "bad"
-    elif re.match(r"(?i)\+| onwards?", after) and not re.search(r"(?i)\bfixed|\bworks", before[-30:]):
-        return "bad"
-    elif re.search(r"(?i)\b(?:from|between) \D{0,15}\d\S* (?:to|and) *$", before[-60:]):
-        return "bad"
+    elif re.search(r"(?i)\b(?:before|prior to|until) *$", before[-30:]):
+        return "good" if _tone_around(before, after) == "bad" else "bad"
+    elif _NEWER_END.search(before[-60:]) or re.match(r"(?i)\+| onwards?", after):
+        return "good" if re.search(r"(?i)\b(?:fixed|works) \w+ *$", before[-30:]) else "bad"
     return _tone_around(before + match[0], after)
 
 

@@ -1,0 +1,54 @@
+"""From a request to a job, and to the words that say what was understood."""
+
+import re
+
+from app.bot.events import command_in
+from app.db.github import BotRequest
+from app.domain.markdown import code, fenced, folded, prose
+from app.domain.spec import Submission
+from app.errors import InputError
+from app.intake.draft import draft_report
+from app.intake.model import QUESTIONS, Draft
+
+_END = re.compile(r"(?i)(good|bad) *= *(`[^`]+`|\"[^\"]+\"|[^\s,]+)[\s,]*")
+_MOST_LINES = 12
+
+
+def read_request(request: BotRequest, project: str) -> tuple[Submission | None, str]:
+    """The job, if the request gives enough for one, and Markdown."""
+    ends = _ends(command_in(request.comment) or "")
+    comment = re.sub(r"(?im)^ */bisect(?!\S).*", "", request.comment)
+    draft = draft_report(request.title, request.body, comment=comment)
+    if ends:
+        job = {name: value for name, value in draft.job.items() if name != "find" or len(ends) == 1} | ends
+        draft = draft.model_copy(update={"job": job, "origins": draft.origins | dict.fromkeys(ends, "the request")})
+    if draft.runnable:
+        return Submission.read(draft.job | {"project": project}, "The job"), _understood(draft)
+    # Without a failure to search for, a draft lists nothing as missing.
+    missing = draft.missing or ("source", "command")
+    needs = [QUESTIONS[name] for name in missing if name in ("source", "command", "check")]
+    return None, f"{not_started(*needs)}\n\n{_understood(draft)}"
+
+
+def not_started(*reasons: str) -> str:
+    listed = "\n".join(f"- {prose(reason)}" for reason in reasons)
+    return f"### Not started\n\n{listed}\n\nMend that in the issue or in a comment, and ask again in the same comment."
+
+
+def _ends(arguments: str) -> dict[str, str]:
+    given = _END.findall(arguments[:1000])
+    ends = {name.lower(): value.strip('`"') for name, value in given}
+    if _END.sub("", arguments[:1000]) or len(ends) != len(given):
+        raise InputError(
+            "The request takes only good=REVISION and bad=REVISION, each once; remove the rest of its line."
+        )
+    return ends
+
+
+def _understood(draft: Draft) -> str:
+    rows = [row for row in draft.rows() if row[0] != "command"][: 2 * _MOST_LINES]
+    parts = ["\n".join(f"- {name}: {code(value, 200)} ({prose(origin, 100)})" for name, value, origin in rows)]
+    if "command" in draft.job:
+        parts += [f"The command ({prose(draft.origins['command'], 100)}):", fenced(draft.job["command"], "sh")]
+    parts += [prose(note, 300) for note in draft.notes[:_MOST_LINES]]
+    return folded("What was read from the report", *filter(None, parts))
