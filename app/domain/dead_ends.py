@@ -16,6 +16,7 @@ _ASKS_THE_GPU = re.compile(
     r"--offload-arch=native|-Xopenmp-target\S* +-march=native"
     r"|(?<![\w-])(?:nvptx-arch|amdgpu-arch|offload-arch|nvidia-smi|rocminfo|rocm_agent_enumerator)\b"
 )
+_HIDES_THE_GPU = re.compile(r"""\b(?:CUDA|ROCR|HIP)_VISIBLE_DEVICES=(?!["']?0)\S*""")
 _CUDA_TOOL = re.compile(r"(?<![\w'\"/-])(?:ptxas|nvlink|fatbinary|nvcc)\s+-|\$\{?CUDA_PATH")
 
 
@@ -44,9 +45,10 @@ def place(
         _check_steps(spec, files, calls)
     if oldest:
         _check_oldest(oldest, calls, needs)
-    return Placement(
-        toolkit=_toolkit(spec, commands, calls, needs, toolkits, oldest), architectures=_cards(spec, files, needs)
-    )
+    cards = _cards(spec, files, needs)
+    if (cards or spec.gpu) and (hiding := next(filter(None, map(_HIDES_THE_GPU.search, commands)), None)):
+        raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.")
+    return Placement(toolkit=_toolkit(spec, commands, calls, needs, toolkits, oldest), architectures=cards)
 
 
 def _check_flags(call: Compile, needs: Needs) -> None:

@@ -87,6 +87,7 @@ def test_the_toolkit_and_the_cards_follow_from_the_flags(fields, toolkit, cards)
         ({"command": f"clang {NVIDIA} --cuda-path=/opt/cuda a.c"}, "remove the flag"),
         ({"command": f"clang {NVIDIA} a.c", "run": "./a.out", "gpu": "sm_90"}, "would not run on sm_90"),
         ({"command": "clang -fopenmp --offload-arch=sm_35 a.c"}, "CUDA 12.2 and CUDA 12.9 cannot compile for sm_35"),
+        ({"command": "llc a.ll", "run": "CUDA_VISIBLE_DEVICES=1 ./go", "gpu": "nvidia"}, "would hide the one GPU"),
         ({"command": "clang -c a.hip", "toolkits": DOWNLOADS}, "needs ROCm, which no worker has"),
     ],
 )
@@ -111,7 +112,7 @@ def test_the_openmp_canary_takes_the_jobs_own_flags():
 
 def cuda(folder, version, architectures):
     (ptxas := folder / "bin" / "ptxas").parent.mkdir(parents=True)
-    ptxas.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {version}, V{version}.1; {architectures}'\n")
+    ptxas.write_text(f'#!/bin/sh\necho "release {version}, V{version}.1; sm_35 is gone; {architectures.split()}"\n')
     ptxas.chmod(0o755)
     return str(folder)
 

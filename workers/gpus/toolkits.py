@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from app.domain.equipment import Toolkit
-from app.domain.offload import ARCHITECTURE
 from app.errors import InputError
 from workers.execution.sandbox import Sandbox
 from workers.toolchains import conda
@@ -59,7 +58,7 @@ def _read(folder: Path) -> Toolkit | None:
             for flag in ("--version", "--help")
         )
         release = re.search(r"release (\d+\.\d+)", about)
-        architectures = tuple(sorted(set(ARCHITECTURE.findall(usage))))
+        architectures = tuple(sorted(set(re.findall(r"'(sm_\w+)'", usage))))
         return Toolkit(kind="CUDA", version=release[1], architectures=architectures) if release else None
     if libraries := sorted(folder.glob("amdgcn/bitcode/oclc_isa_version_*.bc")):
         stamp = folder / ".info" / "version"

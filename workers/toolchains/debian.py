@@ -59,11 +59,12 @@ class Debian:
             )
         for folder in ("lists/partial", "archives/partial", "empty"):
             (self._state / folder).mkdir(parents=True, exist_ok=True)
-        mirror = Settings.read().debian_mirror or _system_mirror()
+        mirror = (Settings.read().debian_mirror or _system_mirror()).rstrip("/")
         sources = self._state / "sources.list"
-        sources.write_text(
-            "".join(f"{kind} [signed-by={_KEYRING}] {mirror} {self._suite} main\n" for kind in ("deb", "deb-src"))
-        )
+        # The newest LLVM reaches an old suite as a security update, for the sake of browsers.
+        archives = [f"{mirror} {self._suite}", f"{mirror}-security {self._suite}-security"]
+        lines = (f"{kind} [signed-by={_KEYRING}] {at} main\n" for kind in ("deb", "deb-src") for at in archives)
+        sources.write_text("".join(lines))
         folders = {
             "Dir::Etc::SourceList": sources,
             "Dir::Etc::SourceParts": self._state / "empty",
