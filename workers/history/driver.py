@@ -9,6 +9,7 @@ from workers.history.mirror import Mirror
 _TABLES = [f"clang/include/clang/Basic/{name}" for name in ("Cuda.h", "OffloadArch.h", "OffloadArch.def")]
 # Added together with OpenMP's support for --offload-arch.
 _DEDUCES_TARGET = "err_drv_failed_to_deduce_target_from_arch"
+_CUDA_OF_CLANG_16 = (11, 8)  # from there on, a renamed diagnostic does not matter
 
 
 def clang_at(mirror: Mirror, end: End) -> OldestClang | None:
@@ -21,5 +22,5 @@ def clang_at(mirror: Mirror, end: End) -> OldestClang | None:
         name=f"clang {end.release}" if end.release else f"clang at {end.commit[:12]}",
         architectures={name.lower() for name in re.findall(r"\b(?:SM_\d+[af]?|GFX[0-9a-f]{3,4})\b", tables)},
         newest_cuda="{}.{}".format(*max(versions)) if versions else None,
-        takes_offload_arch=_DEDUCES_TARGET in driver,
+        takes_offload_arch=_DEDUCES_TARGET in driver or max(versions, default=()) >= _CUDA_OF_CLANG_16,
     )
