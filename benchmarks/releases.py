@@ -1,14 +1,14 @@
 """`culprit releases` on real bugs with recorded verdicts: `python -m benchmarks.releases CASES [NAME...]`.
 
 Each folder in CASES holds the input files and a case.json with `command`, `bad_when`, `good_when` (each with
-`exit_codes`, `regex` and perhaps `unless`), `verdicts` by version, `first_bad`, `last_good` and `fixed_in`.
+`exit_codes`, `regex` and perhaps `unless`), `verdicts` by version, and `first_bad`.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import median
@@ -30,16 +30,16 @@ def bad_only(case: Case) -> list[str]:
     return ["--bad", case["first_bad"]]
 
 
-def both_ends(case: Case) -> list[str]:
-    return [*bad_only(case), "--good", case["last_good"] or case["fixed_in"]]
-
-
 def survey(folder: Path, case: Case, flags: list[str]) -> dict[str, str]:
     files = [f"--file={path.name}" for path in folder.iterdir() if path.name != "case.json"]
     arguments = ["--json", "--command", case["command"], "--versions", ",".join(case["verdicts"]), *files, *flags]
     command = [sys.executable, "-m", "culprit", "releases", *arguments]
     output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
     return {release["version"]: release["verdict"] for release in json.loads(output)["releases"]}
+
+
+def _cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def main() -> int:
@@ -52,7 +52,7 @@ def main() -> int:
     if not folders or not all((folder / "case.json").is_file() for folder in folders):
         parser.error(f"give a folder of cases, and only names that are in it: {options.cases}")
 
-    modes = (with_rules, bad_only, both_ends)
+    modes = (with_rules, bad_only)
     totals: dict[str, Counter[str]] = {mode.__name__: Counter() for mode in modes}
     seconds = []
     print(f"{'':28}{'recorded':12}", *(f"{name:12}" for name in totals), "(a wrong verdict is a capital)", sep="")
@@ -61,17 +61,17 @@ def main() -> int:
         recorded = case["verdicts"]
         print(f"{folder.name:28}{''.join(verdict[0] for verdict in recorded.values()):12}", end="")
         for mode in modes:
-            started = time.monotonic()
+            before = _cpu_seconds()
             seen = survey(folder, case, mode(case))
             if mode is with_rules:
-                seconds.append(time.monotonic() - started)
+                seconds.append(_cpu_seconds() - before)
             wrong = {version for version in recorded if seen[version] != recorded[version]}
             # Calling a bad release good, or a good one bad, misleads a search. `other` only withholds a hint.
             reversed_ = sum({seen[version], recorded[version]} == {"good", "bad"} for version in wrong)
             totals[mode.__name__].update(verdicts=len(recorded) - len(wrong), cases=not wrong, reversed=reversed_)
             print(f"{''.join(seen[v][0].upper() if v in wrong else seen[v][0] for v in recorded):12}", end="")
         print(flush=True)
-    print(json.dumps({"cases": len(folders), "median_seconds": round(median(seconds), 1), **totals}))
+    print(json.dumps({"cases": len(folders), "median_cpu_seconds": round(median(seconds), 1), **totals}))
     return int(totals["with_rules"]["cases"] != len(folders))
 
 

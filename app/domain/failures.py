@@ -211,7 +211,7 @@ def _frames(output: str) -> tuple[str, ...]:
 
 
 def _function_name(frame: str) -> str:
-    name, removed = frame.replace("(anonymous namespace)::", ""), 1
+    name, removed = re.sub(r"\(anonymous namespace\)::|decltype\(auto\)", "", frame), 1
     while removed:
         name, removed = re.subn(r"<[^<>]*>", "", name)
     words = [word for word in re.split(r"\(| \+ ", name)[0].split() if not re.search(r"/|:\d", word)]

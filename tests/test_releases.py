@@ -1,0 +1,207 @@
+"""Prebuilt releases: the operator's own in a search, and a channel's in `culprit releases`."""
+
+import io
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from app.jobs.submission import Changes, Origin, resume
+from app.settings import load_settings
+from culprit.commands.flags import JobFlags
+from culprit.jobfile import read_submission
+from culprit.survey import survey
+from tests.support.processes import culprit
+from tests.support.projects import BAD, GOOD, OTHER, make_history
+
+CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
+ERROR = "echo 'a.c:1:2: error: no member (x)' >&2; exit 1"
+TOO_OLD = "echo 'llc: a.ll:1:2: error: expected type' >&2; exit 1"
+
+
+@pytest.fixture
+def install(home, tmp_path):
+    """Lists toolchains in the configuration, as releases 14.0.0, 15.0.0 and so on. Call it before asking for `node`."""
+
+    def list_releases(scripts):
+        with (home / "culprit.toml").open("a") as config:
+            config.write("[projects.llvm.releases]\n")
+            for major, script in enumerate(scripts, 14):
+                (tool := tmp_path / f"llvm-{major}/bin/tool").parent.mkdir(parents=True)
+                tool.write_text(f"#!/bin/bash\n{script}\n")
+                tool.chmod(0o755)
+                config.write(f'"{major}.0.0" = "{tool.parent.parent}"\n')
+
+    return list_releases
+
+
+@pytest.fixture
+def released(install, repo, request):
+    """A history with a release at every eighth commit, and a node. A release does what its commit does, or `prebuilt`."""
+
+    def make(scripts, prebuilt=None):
+        history = make_history(repo, scripts)
+        for major, commit in enumerate(history.commits[::8], 14):
+            history.git("tag", f"llvmorg-{major}.0.0", commit)
+        install(prebuilt or scripts[::8])
+        return history.commits, request.getfixturevalue("node")
+
+    return make
+
+
+def letters(releases):
+    return "".join(release.verdict[0] for release in releases)
+
+
+@pytest.mark.parametrize("ends", [{"good": "14", "bad": "trunk"}, {"bad": "20"}, {}])
+def test_releases_come_before_any_build(released, ends):
+    commits, node = released([GOOD] * 21 + [OTHER] * 30)
+    job = node.bisect(**ends)
+    assert (job.conclusion.commit, letters(job.releases)) == (commits[21], "gggbbbb")
+    probes = [step.subject for step in job.steps if step.kind in ("build", "run")]
+    assert all(subject.startswith("release:") for subject in probes[:7])
+    assert job.cost.builds <= 6
+
+
+def test_a_range_between_two_releases_needs_none(released):
+    commits, node = released([GOOD] * 4 + [OTHER] * 6)
+    job = node.bisect(good=commits[1], bad=commits[6])
+    assert (job.conclusion.commit, job.releases) == (commits[4], ())
+
+
+def test_a_bug_of_one_release_is_found_and_so_is_its_fix(released):
+    commits, node = released([GOOD] * 6 + [OTHER] * 5 + [GOOD] * 15)
+    job = node.bisect(budget={"attempts": 3})
+    assert (job.conclusion.commit, letters(job.releases), job.conclusion.fixed_in) == (commits[6], "gbgg", "16.0.0")
+    fix = node.finish(resume(node.service, job.id, Changes(find="fix"), Origin()))
+    assert fix.conclusion.commit == commits[11]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "good", "bad", "first_bad", "fixed_in"),
+    [
+        pytest.param([GOOD] * 2 + [OTHER] * 3 + [GOOD] * 4, 0, 4, 2, "15.0.0", id="no release ever had it"),
+        pytest.param([OTHER] + [GOOD] * 17 + [OTHER] * 2, 15, 19, 18, None, id="an old fix and a new relapse"),
+        pytest.param([GOOD] * 7 + [OTHER] * 2 + [GOOD] * 8 + [OTHER] * 8, 6, 8, 7, "16.0.0", id="a later relapse"),
+    ],
+)
+def test_only_a_newer_release_counts_as_fixed(released, scripts, good, bad, first_bad, fixed_in):
+    commits, node = released(scripts)
+    found = node.bisect(good=commits[good], bad=commits[bad]).conclusion
+    assert (found.commit, found.fixed_in) == (commits[first_bad], fixed_in)
+
+
+def test_passing_releases_say_nothing_about_an_assertion(released):
+    commits, node = released([GOOD] * 3 + [BAD] * 15, prebuilt=[GOOD] * 3)
+    job = node.bisect(good="14", bad=commits[12])
+    assert (job.conclusion.commit, letters(job.releases), job.conclusion.fixed_in) == (commits[3], "ooo", None)
+    assert "no assertions" in job.releases[0].reason
+
+
+def test_the_crash_of_a_release_is_learned_again_as_an_assertion(released):
+    commits, node = released([GOOD] * 11 + [BAD] * 7, prebuilt=[GOOD, GOOD, CRASH])
+    job = node.bisect(bad="16")
+    assert (job.conclusion.commit, letters(job.releases)) == (commits[11], "ggb")
+    assert job.progress.failure == "assertion `Width > 0`"
+
+
+def test_a_backport_that_misleads_changes_only_the_order(released):
+    commits, node = released([GOOD] * 5 + [OTHER] * 13, prebuilt=[GOOD, GOOD, OTHER])
+    assert node.bisect(bad="16").conclusion.commit == commits[5]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "flags", "verdicts", "words"),
+    [
+        ([TOO_OLD, GOOD, OTHER, GOOD], {}, "ogbg", "between 15.0.0 and 16.0.0. Fixed in 17.0.0."),
+        ([GOOD, CRASH, OTHER], {"bad": "15"}, "gbo", "between 14.0.0 and 15.0.0"),
+        ([OTHER, OTHER], {}, "bb", "Not a regression"),
+        ([TOO_OLD, GOOD], {}, "og", "No release shows"),
+        ([GOOD, GOOD], {"bad": "15"}, "gg", "15.0.0 exits 0"),
+        ([GOOD, OTHER], {"bad": "trunk"}, "gb", "between"),
+        (["echo 1", "echo 2", "echo 3"], {"good": "16", "bad": "15"}, "obg", "Fixed in 16.0.0."),
+        ([ERROR, "echo 1", "echo 2", "echo 2"], {"bad": "17"}, "ogbb", "15.0.0 was taken as good"),
+        ([ERROR, "true"], {"bad": "15"}, "gb", "14.0.0 was taken as good"),
+        ([ERROR, "echo 1"], {"bad": "15"}, "og", "15.0.0 exits 0"),
+        (["echo 10", "echo 11", "echo 30"], {"good": "14", "bad": "16", "set_": ['metric.pattern="(.+)"']}, "ggb", ""),
+    ],
+)
+def test_the_verdict_on_each_release(install, scripts, flags, verdicts, words):
+    install(scripts)
+    result = survey(read_submission(JobFlags(command="tool", **flags)), [], sandboxed=True)
+    assert (letters(result.releases), words in result.summary) == (verdicts, True)
+
+
+def publish(channel, packages):
+    """`packages` holds (name, version, {path: script})."""
+    records = {}
+    for folder in ("noarch", "linux-64"):
+        (channel / folder).mkdir(parents=True)
+    for name, version, files in packages:
+        index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "linux-64"}
+        contents = {path: f"#!/bin/bash\n{script}\n" for path, script in files.items()}
+        paths = [{"_path": path, "path_type": "hardlink"} for path in files]
+        contents |= {
+            "info/index.json": json.dumps(index),
+            "info/paths.json": json.dumps({"paths": paths, "paths_version": 1}),
+        }
+        with tarfile.open(channel / "linux-64" / f"{name}-{version}-0.tar.bz2", "w:bz2") as archive:
+            for path, text in contents.items():
+                entry = tarfile.TarInfo(path)
+                entry.size, entry.mode = len(text), 0o755
+                archive.addfile(entry, io.BytesIO(text.encode()))
+        records[f"{name}-{version}-0.tar.bz2"] = index
+    (channel / "linux-64/repodata.json").write_text(json.dumps({"info": {"subdir": "linux-64"}, "packages": records}))
+    (channel / "noarch/repodata.json").write_text("{}")
+
+
+@pytest.fixture
+def channel(home, host, tmp_path, monkeypatch):
+    """Tiny packages in a folder, and a cache that holds nothing but the build tools."""
+    (tmp_path / "cache/tools").mkdir(parents=True)
+    (tmp_path / "cache/tools" / host.prefix.name).symlink_to(host.prefix)
+    monkeypatch.setenv("CULPRIT_CACHE", str(tmp_path / "cache"))
+    (home / "culprit.toml").write_text(f'[projects.llvm]\nrelease_channel = "{(tmp_path / "channel").as_uri()}"\n')
+    scripts = {"12.0.1": GOOD, "15.0.3": OTHER, "15.0.7": GOOD, "16.0.6": OTHER, "17.0.0.rc1": GOOD}
+    publish(
+        tmp_path / "channel",
+        [
+            *(("llvm-tools", version, {"bin/llc": script}) for version, script in scripts.items()),
+            ("llvmdev", "15.0.7", {"libexec/llvm/FileCheck": "grep fine"}),
+            ("clang", "15.0.7", {"bin/clang": GOOD}),
+            ("sysroot_linux-64", "2.28", {"sysroot/a": ""}),
+            ("libstdcxx-devel_linux-64", "13.4.0", {"lib/gcc/x/13/libstdc++.so": ""}),
+            ("libgcc-devel_linux-64", "13.4.0", {"lib/gcc/x/13/libgcc_s.so": ""}),
+        ],
+    )
+    return tmp_path / "channel"
+
+
+def test_releases_are_fetched_once_and_then_need_no_channel(channel):
+    first = culprit("releases", "--command", "llc", "--json")
+    found = [(release["version"], release["verdict"]) for release in json.loads(first.stdout)["releases"]]
+    assert (found, "Installing LLVM 16.0.6" in first.stderr) == ([("15.0.7", "good"), ("16.0.6", "bad")], True)
+    shutil.rmtree(channel)
+    for listing in (load_settings().cache / "releases").iterdir():
+        os.utime(listing, (0, 0))
+    again = culprit("releases", "--command", "llc")
+    assert (again.returncode, "Installing" in again.stderr) == (0, False)
+    assert again.stdout.splitlines()[-1] == "A regression between 15.0.7 and 16.0.6."
+
+
+def test_a_patch_release_can_be_asked_for(channel):
+    result = survey(read_submission(JobFlags(command="llc")), ["15.0.3", "15"], sandboxed=True)
+    assert [(release.version, release.verdict) for release in result.releases] == [
+        ("15.0.3", "bad"),
+        ("15.0.7", "good"),
+    ]
+
+
+def test_tools_get_their_usual_names_and_share_their_packages(channel):
+    for command in ("llc && clang++ | FileCheck", "llc"):
+        assert letters(survey(read_submission(JobFlags(command=command)), ["15"], sandboxed=True).releases) == "g"
+    one, another = Path(load_settings().cache).glob("tools/LLVM-15*/bin/llc")
+    assert one.samefile(another)
