@@ -95,6 +95,9 @@ def test_origins_name_the_reports_lines():
             None,
             "1a2b3c4d5e6f",
         ),
+        ("1a2b3c4d5e is good\n5e4d3c2b1a is bad\nIt affects release 15.", "1a2b3c4d5e", "5e4d3c2b1a"),
+        ("Clang 18 and earlier got this right; 19+ does not.", "18", "19"),
+        ("It worked before LLVM 17.", None, "17"),
         ("Fails with 20.0.0git.", None, "20.0.0git"),
     ],
 )
@@ -110,6 +113,7 @@ def test_versions(words, good, bad):
         ('$ "/opt/my llvm/bin/clang" -isystem /home/kim/inc -I/usr/include/x -c a.c', "clang -I/usr/include/x -c a.c"),
         ("> clang -O2 -S -emit-llvm a.c -o - | ../bin/llc-18 -O1", "clang -O2 -S -emit-llvm a.c -o - | llc -O1"),
         ("$ clang -c a.c && rm -rf ~", "clang -c a.c"),
+        ("box:/work$ clang -c a.c --libomptarget-nvptx-bc-path=/usr/lib --cuda-path=/usr/local/cuda", "clang -c a.c"),
         ("clang -O2 crashes on this", None),
         ("$ gcc -c a.c", None),
     ],
@@ -155,7 +159,7 @@ def test_any_text_gives_a_draft_that_a_job_accepts(title, pieces, glue):
     ],
 )
 def test_repetition_hangs_nothing(unit):
-    body = unit * min(100_000 // len(unit), 1000 if "\n" in unit else MAX_REPORT_CHARACTERS)
+    body = unit * min(100_000 // len(unit), 300 if "\n" in unit else MAX_REPORT_CHARACTERS)
     assert read(f"$ clang -c a.c {body}\n{body}", "Crash in LLVM 13").job["bad"] == "13"
 
 

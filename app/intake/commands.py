@@ -12,7 +12,8 @@ from app.intake.tone import tone
 
 # How far each kind of command is to be trusted. cc1's flags change from version to version, so it comes last.
 _CRASH_SCRIPT, _TYPED, _IN_SENTENCE, _PROGRAM_ARGUMENTS, _FRONT_END = range(5, 0, -1)
-_MOST_COMMANDS = 200
+_ROOM = 150_000  # characters of commands; each counts as 1,500 at least
+_MOST_STEPS = 10
 _LONGEST = 30_000
 _LIT = {"%clang_cc1": "clang -cc1", "%clangxx": "clang++", "%flang_fc1": "flang -fc1", "%t": "tmp", "%S": "."}
 _INLINE = re.compile(r"`([^`\n]{4,2000})`|\"([^\"\n]{4,2000})\"|: ([^:\n]{4,2000})$", re.MULTILINE)
@@ -60,18 +61,20 @@ class Attempt:
 
 def find_attempts(passages: Sequence[Passage]) -> list[Attempt]:
     attempts: list[Attempt] = []
-    lead_in = ""
+    lead_in, room = "", _ROOM
     for position, passage in enumerate(passages):
         following = passages[position + 1 : position + 2]
         output = next((later.text for later in following if later.kind != "prose" and not later.name), "")
         lead_in = passage.text[-300:].rpartition("\n")[2] if passage.kind == "prose" else lead_in
         for line, offset, trust in _command_lines(passage):
-            if len(attempts) >= _MOST_COMMANDS:
+            if (room := room - min(max(len(line), 1500), _LONGEST)) < 0:
                 return attempts
             said = passage.text[:offset][-300:].rpartition("\n")[2] if passage.kind == "prose" else lead_in
             if passage.kind == "prose" and tone(said) is None:
                 said = passage.text[:offset][-300:].rstrip("`\n ").rpartition("\n")[2]
-            for call in invocations(line[:_LONGEST], quoted=not passage.text.startswith("arguments: ", offset))[:20]:
+            for call in invocations(line[:_LONGEST], quoted=not passage.text.startswith("arguments: ", offset))[
+                :_MOST_STEPS
+            ]:
                 found = Attempt([call], passage.origin(offset), trust, said)
                 found.source = passage if passage.kind == "source" else None
                 _add(attempts, found, output if passage.kind == "command" else "")
@@ -155,7 +158,7 @@ def _add(attempts: list[Attempt], found: Attempt, output: str) -> None:
         made = {name for step in earlier.steps for name in _products(step)}
         if earlier.trust == found.trust and needed & made:
             needed -= made
-            found.steps[:0] = [step for step in earlier.steps if step not in found.steps][:20]
+            found.steps[:0] = [step for step in earlier.steps if step not in found.steps][-_MOST_STEPS:]
             found.origin, found.lead_in = earlier.origin, earlier.lead_in
             attempts[:] = [attempt for attempt in attempts if attempt is not earlier or attempt.failed]
     attempts.append(found)

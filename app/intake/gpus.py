@@ -38,6 +38,8 @@ def read_gpu(passages: Sequence[Passage], command: str) -> tuple[str, str] | Non
     if found := first_match(_ARCHITECTURE, passages, 1):
         return found[0].lower(), found[1]
     prose = [passage for passage in passages if passage.kind != "source"]
+    if found := first_match(r"(?i)\bcompute(?: capability)?:? (\d{1,2}\.\d)\b", prose, 1):
+        return f"sm_{found[0].replace('.', '')}", found[1]
     if found := first_match(rf"(?i)\b({'|'.join(_PRODUCTS.values())})\b", prose):
         for architecture, products in _PRODUCTS.items():
             if re.fullmatch(products, found[0], re.IGNORECASE):

@@ -10,14 +10,13 @@ from app.domain.spec import MAX_FILE_BYTES
 from app.errors import InputError
 from app.intake.archives import unpack
 from app.intake.languages import family, language_of
-from app.intake.passages import Passage, read_passages, tidy
+from app.intake.passages import MAX_PASSAGES, Passage, read_passages, tidy
 from app.intake.sources import Source
 from app.integrations.compiler_explorer import read_example
 from app.integrations.downloads import DownloadError, Downloads, Sites
 
 MAX_LINKS = 8
 _LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together
-_LOG_LINES = 5000
 
 
 @dataclass(frozen=True)
@@ -107,4 +106,4 @@ def _add_attachment(material: Material, link: Link, downloads: Downloads) -> Non
             if "# Crash reproducer for" in start:
                 material.passages.append(Passage("output", start, place=origin))
             else:
-                material.passages += read_passages("\n".join(["```", *start.split("\n")[:_LOG_LINES]]), origin)
+                material.passages += read_passages("\n".join(["```", *start.split("\n")[:MAX_PASSAGES]]), origin)

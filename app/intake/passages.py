@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from app.domain.patterns import per_line
+from app.errors import InputError
 from app.intake.languages import FIRST_LINE, NAME_IN_COMMENT, language_of
 from app.intake.shell import is_tool_command
 
@@ -23,7 +24,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\uf
 _FENCE_IN_LINE = re.compile(r"([^`]*)(`{3,})([^`]*)")
 _PROMPT = re.compile(
     r"\s*(?:\[\d+\] ?|\([\w.-]+\) ?)?"
-    r"(?:\[[^\]]{1,80}\]|[\w.-]+@[\w.-]+[^$#%>]{0,120}|(?:\w+:)?[~/][^\s$#%>]{0,120} ?"
+    r"(?:\[[^\]]{1,80}\]|[\w.-]+@[\w.-]+[^$#%>]{0,120}|(?:\w+:)?[~/][^\s$#%>]{0,120} ?|[\w./:~-]{1,120}(?=\$ )"
     r"|(?:PS )?[A-Z]:\\[^>]{0,120}|\w*sh-[\d.]+)?"
     r"(\$>|[$%❯➜#>])( *)"  # noqa: RUF001
 )
@@ -32,10 +33,11 @@ _OUTPUT = (
     r"^\s*(\S+:\d+(:\d+)?: (fatal )?(error|warning|note)\b|([\w.+/-]+: )?(fatal )?(error|warning): \S|In file included"
     r"|Stack dump:|PLEASE submit|#\d+ +0x|\d+\.\s+(Program arguments|Running pass)|LLVM ERROR|UNREACHABLE executed"
     r"|(ptxas|nvlink) .*(error|fatal)|([A-Z]\w+ )?(clang|flang|flang-new|LLVM) version \d\S*( \(.*)?$|Target: \S+$"
-    r"|[^/;!].*: Assertion [`'].*failed|Assertion failed: |=>$|-{20,}$"
+    r"|[^/;!].*: Assertion [`'].*failed|Assertion failed: |=>$|\"\S+\" \"?-f?c?c1|-{20,}$"
     r"|Segmentation fault|# (Crash reproducer|Driver args))"
 )
 _SENTENCE = re.compile(r"[#*\s]*[A-Z][a-z']*(?:,? [\w'`()+.-]+){2,}[^;{}]*|[#*\s]*[A-Z][\w ]*:\**|https?://\S+")
+MAX_PASSAGES = 2000
 _LOOKED_AT = 400  # characters of a line that decide its kind
 
 
@@ -101,6 +103,8 @@ def read_passages(text: str, place: str = "") -> list[Passage]:
             if body.strip() or kind == "command":
                 number = next((line.number for line in run if line.text.strip()), run[0].number)
                 passages.append(Passage(kind, body, number, place, name * (kind == "source"), language))
+            if len(passages) > MAX_PASSAGES:
+                raise InputError(f"The report has more than {MAX_PASSAGES} blocks and commands; shorten it.")
             shown = kind == "command" and _SHOWS_FILE.fullmatch(body[:_LOOKED_AT])
             name = shown[1] if shown else ""
     return passages
@@ -182,6 +186,8 @@ def _command(line: str, *, in_prose: bool) -> str | None:
         return text
     if prompt and prompt[1] == "%" and not prompt[2]:
         text = line.strip()
+    if text.startswith('"'):  # what a driver prints with -v
+        return None
     starts_program = re.fullmatch(r"(?:\w+=\S* +)*\./[\w.+-]+(?: [^:]*)?", text[:_LOOKED_AT])
     if starts_program or _SHOWS_FILE.fullmatch(text[:_LOOKED_AT]) or is_tool_command(text, in_prose=in_prose):
         return text

@@ -26,7 +26,8 @@ _TAKES_VALUE = re.compile(
 )
 _PATH_FLAG = (
     r"-I|-L|-B|-F|-isystem|-iquote|-idirafter|-isysroot|-internal-(?:externc-)?isystem|-resource-dir|--sysroot"
-    r"|--gcc-toolchain|--gcc-install-dir|--(?:cuda|rocm|hip|ld)-path|-f(?:debug|coverage)-compilation-dir"
+    r"|--gcc-toolchain|--gcc-install-dir|--(?:cuda|rocm|hip|ld|rocm-device-lib|libomptarget-\w+-bc)-path"
+    r"|-f(?:debug|coverage)-compilation-dir"
     r"|-fmodules-cache-path|-fcrash-diagnostics-dir|-fintrinsic-modules-path|-module-dir|-J"
 )
 _SEARCH_PATH = re.compile(rf"({_PATH_FLAG})=?(.*)")
@@ -119,7 +120,8 @@ def _clean(words: list[str]) -> Invocation:
         elif search := _SEARCH_PATH.fullmatch(bare):
             given = [word] if search[2] or not rest else [word, rest.pop()]
             path = search[2] or given[-1].strip("'\"")
-            private = _PRIVATE_PATH.match(path) and not _SYSTEM_PATH.match(path)
+            # A toolkit comes from the node, and the device runtime from the revision under test.
+            private = search[1].endswith("-path") or (_PRIVATE_PATH.match(path) and not _SYSTEM_PATH.match(path))
             (call.dropped if private else call.words).extend(given)
         elif not _NOISE.fullmatch(bare):
             call.words.append(_argument(call, word, before))

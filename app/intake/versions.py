@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 from app.domain.patterns import per_line
@@ -57,7 +58,7 @@ _NEWER_END = re.compile(
 )
 _BANNER = r"^.*\b(?:clang|flang|flang-new|LLVM|clang-format) version:? \d+\.\d\S*.*"
 _UNKNOWN_AGE, _TRUNK_AGE = (98,), (99,)
-_MOST_MENTIONS = 300
+_MOST_MENTIONS = 500
 
 
 @dataclass(frozen=True)
@@ -79,21 +80,23 @@ class Versions:
 
     @property
     def was_fixed(self) -> bool:
-        return bool(self.good and self.bad and _UNKNOWN_AGE != self.good.age > self.bad.age)
+        bad_age = self.bad.age if self.bad else _UNKNOWN_AGE
+        return bool(self.good and _UNKNOWN_AGE != self.good.age > bad_age)
 
 
 def read_versions(passages: Sequence[Passage], attempts: Sequence[Attempt]) -> Versions:
     """The oldest revision that fails, and the newest before it that works: the narrowest range."""
     found = Versions()
-    mentions = [mention for passage in passages if passage.kind == "prose" for mention in _in_prose(passage)]
-    mentions = mentions[:_MOST_MENTIONS] + list(_in_commands(attempts))
-    mentions += list(_in_banners(passages, mentions, found.notes))[:_MOST_MENTIONS]
+    mentions = [*_in_prose(passages), *_in_commands(attempts)]
+    mentions += list(islice(_in_banners(passages, mentions, found.notes), _MOST_MENTIONS))
     good, bad = ([mention for mention in mentions if mention.role == role] for role in ("good", "bad"))
     working = {mention.spelled for mention in good}
     bad = [mention for mention in bad if mention.spelled not in working]
     # "Clang 18" beside a build of main that calls itself 18 means that build, and not the later release.
     building = {mention.age[0] for mention in bad if mention.age[1:] == (0, 0)}
     bad = [mention for mention in bad if mention.age[1:] != (99,) or mention.age[0] not in building]
+    if any(mention.age == _UNKNOWN_AGE for mention in good):  # whoever names two commits means those
+        bad = [mention for mention in bad if mention.age == _UNKNOWN_AGE] or bad
     found.bad = min(bad, key=lambda m: (m.revision is None, m.age, -len(m.spelled)), default=None)
     found.bad = found.bad or next(_in_program_names(passages, working), None)
     older = [mention for mention in good if not found.bad or mention.age < found.bad.age]
@@ -102,15 +105,20 @@ def read_versions(passages: Sequence[Passage], attempts: Sequence[Attempt]) -> V
     return found
 
 
-def _in_prose(passage: Passage) -> Iterator[Mention]:
-    for sentence in _SENTENCE.finditer(passage.text[:100_000]):
-        words = re.sub(r"[`*\\](?<!\.\*)", "", sentence[0])
-        for match in _MENTION.finditer(words):
-            before, after = words[: match.start()], words[match.end() :]
-            if mention := _mention(match, before[-60:], after):
-                role = _role(match, before, after)
-                if role == "suspect" or (role and not match["pull"]):
-                    yield replace(mention, role=role, origin=passage.origin(sentence.start()))
+def _in_prose(passages: Sequence[Passage]) -> Iterator[Mention]:
+    candidates = (
+        (passage, sentence.start(), match)
+        for passage in passages
+        if passage.kind == "prose"
+        for sentence in _SENTENCE.finditer(passage.text)
+        for match in _MENTION.finditer(re.sub(r"[`*\\](?<!\.\*)", "", sentence[0]))
+    )
+    for passage, offset, match in islice(candidates, _MOST_MENTIONS):
+        before, after = match.string[: match.start()], match.string[match.end() :]
+        if mention := _mention(match, before[-60:], after):
+            role = _role(match, before, after)
+            if role == "suspect" or (role and not match["pull"]):
+                yield replace(mention, role=role, origin=passage.origin(offset))
 
 
 def _mention(match: re.Match[str], before: str, after: str) -> Mention | None:
