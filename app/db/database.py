@@ -1,5 +1,6 @@
 """Connections, transactions and migrations, alike on SQLite and Postgres."""
 
+import select
 from typing import Any
 
 from alembic import command
@@ -9,7 +10,7 @@ from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from filelock import FileLock
 from sqlalchemy import Connection, Engine, create_engine, event, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 from sqlalchemy.orm import sessionmaker
 
 from app.errors import InputError, MachineError
@@ -24,16 +25,17 @@ class Database:
         self._migration_lock = FileLock(settings.home / "migrate.lock")
         try:
             url = settings.database_url.get_secret_value() if settings.database_url else embedded
-            self.engine = create_engine(url, pool_pre_ping=True, hide_parameters=True, pool_size=10, max_overflow=40)
+            self.engine = create_engine(url, hide_parameters=True, pool_size=20, max_overflow=30)
         except (ArgumentError, ImportError, ValueError):
             raise InputError(
                 "CULPRIT_DATABASE_URL is wrong; write it as postgresql://user:password@host/name."
             ) from None
         self.embedded = self.engine.dialect.name == "sqlite"
-        if self.embedded:
-            _tune_sqlite(self.engine)
+        (_tune_sqlite if self.embedded else _tune_postgres)(self.engine)
         self._writer = self.engine.execution_options(writing=True)
-        self.read = sessionmaker(self.engine, expire_on_commit=False)
+        # Postgres gives each statement its own snapshot anyway, so a reader's transaction is two wasted round trips.
+        reader = self.engine if self.embedded else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self.read = sessionmaker(reader, expire_on_commit=False)
         self.write = sessionmaker(self._writer, expire_on_commit=False).begin
 
     def migrate(self) -> None:
@@ -60,6 +62,16 @@ def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "migrations:.")
     return config
+
+
+def _tune_postgres(engine: Engine) -> None:
+    @event.listens_for(engine, "checkout")
+    def replace_if_closed(connection: Any, *_: object) -> None:
+        # An idle connection has something to read only if Postgres has closed it. A ping would cost a round trip.
+        watch = select.poll()
+        watch.register(connection.fileno(), select.POLLIN)
+        if watch.poll(0):
+            raise DisconnectionError
 
 
 def _tune_sqlite(engine: Engine) -> None:

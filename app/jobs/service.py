@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from celery import Celery
 from kombu.exceptions import KombuError
-from sqlalchemy import select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from app.db.database import Database
@@ -15,6 +15,11 @@ from app.errors import InputError
 from app.settings import Settings
 
 WAKE_TASK = "culprit.wake"
+_LIVE_NODES = select(Node).where(Node.seen_at > bindparam("since")).order_by(Node.id)
+_TO_WAKE = _LIVE_NODES.with_only_columns(Node.id).where(
+    exists().where(Work.state == "pending", Work.not_before <= bindparam("now")),
+    ~exists().where(Work.state == "running", Work.node == Node.id),
+)
 logger = logging.getLogger(__name__)
 
 
@@ -28,15 +33,12 @@ class Service:
         self.celery = _celery(settings)
 
     def live_nodes(self, session: Session) -> Sequence[Node]:
-        return session.scalars(select(Node).where(Node.seen_at > now() - self.lease).order_by(Node.id)).all()
+        return session.scalars(_LIVE_NODES, {"since": now() - self.lease}).all()
 
     def wake_workers(self) -> None:
         """Tell idle workers to look for work. A message that is lost is made good by the next sweep."""
         with self.db.read() as session:
-            if not session.scalar(select(Work.id).where(Work.state == "pending", Work.not_before <= now()).limit(1)):
-                return
-            busy = set(session.scalars(select(Work.node).where(Work.state == "running")))
-            idle = [node.id for node in self.live_nodes(session) if node.id not in busy]
+            idle = session.scalars(_TO_WAKE, {"now": now(), "since": now() - self.lease}).all()
         try:
             for node in idle:
                 self.celery.send_task(WAKE_TASK, queue=node, retry=False, ignore_result=True)
