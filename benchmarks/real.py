@@ -2,15 +2,19 @@
 
 import argparse
 import json
+import os
 import random
+import re
 import subprocess
+import sys
 from pathlib import Path
 
+from app.domain.result import JobResult
 from app.settings import load_settings
 from examples import real_llvm
 from examples.history import History
 from workers.execution.process import Bounds
-from workers.toolchains.host import Host
+from workers.toolchains.host import Host, remove_tree
 from workers.watch import Watch
 
 LENGTH = 64
@@ -84,14 +88,44 @@ def baseline(folder: Path, repo: Path, source: Path) -> dict:
     return {"commit": commit, "builds": "".join(output).count("built "), "cpu_seconds": ended.cpu_seconds}
 
 
+def culprit(home: Path, repo: Path, *, ahead: bool) -> dict:
+    home.mkdir()
+    config = f'[projects.llvm]\nrepo = "{repo}"\nrelease_channel = ""\n'
+    (home / "culprit.toml").write_text(config + '[[builds.ahead]]\ncommand = "FileCheck"\n' * ahead)
+    (home / "input.txt").write_text(INPUT)
+    program, options = [sys.executable, "-m", "culprit"], {"cwd": home, "env": os.environ | {"CULPRIT_HOME": str(home)}}
+    result = {}
+    if ahead:
+        with subprocess.Popen([*program, "worker"], stderr=subprocess.PIPE, text=True, **options) as worker:
+            summaries = (re.search(r"commits ahead, in (\d+)|is failed", line) for line in worker.stderr)
+            result["ahead_cpu_seconds"] = next(filter(None, summaries))[1]
+            worker.terminate()
+    before = sum(os.times()[2:4])
+    command = [*program, "run", "--good", "start", "--bad", "main", "-f", "input.txt", "--command", COMMAND, "--json"]
+    job = JobResult.model_validate_json(subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout)
+    return result | {
+        "commit": job.conclusion.commit,
+        "builds": job.cost.builds,
+        "cpu_seconds": job.cost.build_cpu_seconds,
+        "all_cpu_seconds": sum(os.times()[2:4]) - before,
+        "steps": [(s.subject, s.cpu_seconds, s.cache_misses) for s in job.steps if s.cpu_seconds is not None],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the builds; parts that it already holds are not run again")
-    folder = parser.parse_args().folder.absolute()
+    parser.add_argument("--parts", nargs="+", default=["baseline", "cold", "warm"])
+    options = parser.parse_args()
+    folder = options.folder.absolute()
     source, repo = real_llvm.prepare(), folder / "repo"
     if not repo.exists():
         generate(source, repo)
-    (folder / "baseline.json").write_text(json.dumps(baseline(folder / "baseline", repo, source)))
+    for part in options.parts:
+        if not (saved := folder / f"{part}.json").exists():
+            remove_tree(place := folder / part)
+            done = baseline(place, repo, source) if part == "baseline" else culprit(place, repo, ahead=part == "warm")
+            saved.write_text(json.dumps(done))
 
 
 if __name__ == "__main__":

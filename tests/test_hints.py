@@ -91,6 +91,5 @@ def test_a_generated_header_stands_for_its_sources():
         "lib/A.cpp.o: #deps 3, deps mtime 1 (VALID)\n    /src/lib/x/../A.cpp\n    /build/lib/Gen.inc\n    /usr/a.h\n\n"
         "lib/B.cpp.o: #deps 1, deps mtime 1 (VALID)\n    ../src/lib/B b.cpp\n\n"
     )
-    found = read_ninja_deps(listing, "/src", "/build")
-    assert (found.units, sorted(found.reaches)) == (2, ["lib/A.cpp", "lib/B b.cpp", "lib/Target.td"])
-    assert found.reaches["lib/Target.td"] == found.reaches["lib/A.cpp"] != found.reaches["lib/B b.cpp"]
+    reads = read_ninja_deps(listing, "/src", "/build")
+    assert [sorted(paths) for paths in reads] == [["lib/A.cpp", "lib/Target.td"], ["lib/B b.cpp"]]

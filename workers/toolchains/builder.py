@@ -140,7 +140,7 @@ class _Builder:
         sandbox, source, places = self._sandbox(folder)
         chunks: list[str] = []
         sandbox.run(["ninja", "-t", "deps"], places.build, chunks.append, self._watch, Bounds(_COMMAND_SECONDS))
-        return read_ninja_deps("".join(chunks), source, places.build)
+        return Dependencies.sample(read_ninja_deps("".join(chunks), source, places.build))
 
     def _configure(self, folder: Path, *, fresh: bool, pch: bool) -> bool:
         self.steps.clear(folder)

@@ -3,11 +3,9 @@
 import posixpath
 from functools import cache
 
-from app.domain.hints import Dependencies
 
-
-def read_ninja_deps(listing: str, source: str, build: str) -> Dependencies:
-    """`listing` is what `ninja -t deps` prints. `source` and `build` are the folders as the build saw them."""
+def read_ninja_deps(listing: str, source: str, build: str) -> list[list[str]]:
+    """One list for each object. `listing` is what `ninja -t deps` prints. The folders are as the build saw them."""
 
     @cache
     def absolute(path: str) -> str:
@@ -22,4 +20,4 @@ def read_ninja_deps(listing: str, source: str, build: str) -> Dependencies:
         # A generated header stands for what TableGen made it from.
         files = {origin for path in inputs[output] for origin in inputs.get(path, (path,))}
         reads.append([path.removeprefix(f"{source}/") for path in files if path.startswith(f"{source}/")])
-    return Dependencies.sample(reads)
+    return reads
