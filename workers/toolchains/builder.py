@@ -175,7 +175,9 @@ class _Builder:
             sandbox.env["CCACHE_REMOTE_STORAGE"] = f"file:{quote(inside)}|update-mtime=true"
         source = sandbox.mount(self.steps.source, "src", writable=True)
         build_folder = sandbox.mount(folder, BUILD_MOUNT, writable=True)
-        return sandbox, source, Places(build_folder, host, sandbox.mount(PCH_FOLDER, "pch"))
+        pch = sandbox.mount(PCH_FOLDER, "pch")
+        sandbox.env["CCACHE_PREFIX"] = f"/bin/bash {pch}/fallback.sh"
+        return sandbox, source, Places(build_folder, host, pch)
 
     def _run(self, sandbox: Sandbox, argv: Sequence[str], cwd: str) -> bool:
         chunks: list[str] = []
