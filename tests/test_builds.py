@@ -1,4 +1,5 @@
 from examples import miniature
+from examples.history import History
 from tests.support.projects import BAD, GOOD, make_history
 
 
@@ -16,3 +17,16 @@ def test_a_second_job_builds_nothing(production, node, repo):
     assert first.conclusion.commit == second.conclusion.commit == history.commits[9]
     assert first.cost.builds > 0
     assert (second.cost.builds, second.cost.build_cpu_seconds) == (0, 0)
+
+
+def test_a_file_that_the_precompiled_header_breaks_is_compiled_without_it(node, repo):
+    cmake = """cmake_minimum_required(VERSION 3.20)
+    project(tool CXX)
+    set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+    add_executable(tool main.cpp)
+    target_precompile_headers(tool PRIVATE shared.h)
+    """
+    history, files = History(repo), {"CMakeLists.txt": cmake, "shared.h": "inline int width() { return 0; }\n"}
+    for width in (0, 1):
+        history.commit("Define it again", files | {"main.cpp": f"int width = {width}; int main() {{ return width; }}"})
+    assert node.bisect(good=history.commits[0], bad="main").conclusion.commit == history.commits[1]

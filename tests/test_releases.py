@@ -40,7 +40,7 @@ def install(home, tmp_path):
 
 @pytest.fixture
 def released(install, repo, request):
-    """A history with a release at every eighth commit, and a node. A release does what its commit does, or `prebuilt`."""
+    """A history with a release at every eighth commit, and a node. A release acts as its commit, or as `prebuilt`."""
 
     def make(scripts, prebuilt=None):
         history = make_history(repo, scripts)

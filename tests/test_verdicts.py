@@ -45,3 +45,14 @@ def test_a_program_that_never_reached_a_gpu_is_not_judged(rules, code):
 def test_a_job_may_ask_for_the_missing_image():
     run = on_gpu((1, NO_IMAGE))
     assert learn(gpu_job(bad_when={"output": "no kernel image"}), []).judge(run).verdict == "bad"
+
+
+def test_an_abort_of_the_openmp_runtime_is_known_by_the_drivers_cause():
+    mandatory = "omptarget fatal error 1: failure of target construct while offloading is mandatory"
+    criterion = learn(gpu_job(), [on_gpu((134, f"CUDA error: unspecified launch failure\n{mandatory}"))])
+    verdicts = {
+        '"PluginInterface" error: Error in cuStreamSynchronize: unspecified launch failure': "bad",
+        '"PluginInterface" error: Error in cuModuleGetFunction: named symbol not found': "other",
+        "": "other",
+    }
+    assert {cause: criterion.judge(on_gpu((134, f"{cause}\n{mandatory}"))).verdict for cause in verdicts} == verdicts

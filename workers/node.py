@@ -52,8 +52,10 @@ class Worker:
     def __enter__(self) -> Self:
         self._announce()
         self._consumer.start()
+        pause = min(self._service.settings.lease_seconds / 4, 10)
         self._chores = [
-            every(min(self._service.settings.lease_seconds / 4, 10), self._announce, self._stopping),
+            every(pause, self._announce, self._stopping),
+            every(pause, self._work, self._stopping),  # even if every message is lost
             every(min(self._service.settings.lease_seconds, 60), self._rack.recheck, self._stopping),
             every(2 * self._beat_seconds, lambda: sweep(self._service), self._stopping),
         ]
@@ -97,6 +99,8 @@ class Worker:
     def _announce(self) -> None:
         with self._service.db.write() as session:
             session.merge(self._node)
+        if health_file := self._service.settings.health_file:
+            health_file.touch()
 
     def _consume(self) -> None:
         celery = self._service.celery

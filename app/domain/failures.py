@@ -47,11 +47,17 @@ NO_GPU = (
     r"(?i)^.*(?:CUDA_ERROR_NO_(?:DEVICE|BINARY_FOR_GPU)|no CUDA-capable device|no kernel image is available"
     r"|No images found compatible with the installed hardware|hipErrorNo(?:Device|BinaryForGpu)).*"
 )
+# The driver's words, which stay the same while the OpenMP runtime's change. It aborts alike for all of them.
+_GPU_FAULT = (
+    r"unspecified launch failure|an illegal (?:memory access|instruction) was encountered|misaligned address"
+    r"|device-side assert triggered|too many resources requested for launch|named symbol not found"
+    r"|device kernel image is invalid|Memory access fault by GPU"
+)
 
 # Lines that a verdict is read from, which must survive when long output is cut.
 TELLING_LINES = (
     *(_ASSERTION, _UNREACHABLE, _FATAL, _CRASH, _PASS, _FRAME, _REJECTED, _MISSING, _FAILING_WORDS, NO_GPU),
-    *dict(_DIAGNOSTICS).values(),
+    *(_GPU_FAULT, *dict(_DIAGNOSTICS).values()),
 )
 
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
@@ -79,6 +85,7 @@ _LABELS = {
     "linker": "link error: {}",
     "ptxas": "ptxas error: {}",
     "nvlink": "nvlink error: {}",
+    "gpu": "GPU fault: {}",
     "rejected": "input rejected: {}",
 }
 
@@ -187,6 +194,8 @@ def _abort(step: Step) -> tuple[str, str, str] | None:
             complaints = per_line(r"^[A-Za-z][^=%@]*$").findall(above)
             return "verifier", [found[1], *(line for line in complaints if not line.startswith("in function"))][-1], ""
         return "fatal", found[1].strip(), ""
+    if step.name == "run" and step.exit_code and (found := per_line(_GPU_FAULT).search(output)):
+        return "gpu", found[0], ""
     number = step.exit_code - 128
     if number in _CRASH_SIGNALS:
         return "crash", signal.Signals(number).name, ""

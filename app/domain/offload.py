@@ -10,7 +10,7 @@ from app.domain.scripts import drivers_in
 
 Language = Literal["openmp", "cuda", "hip"]
 TRIPLES: dict[Vendor, str] = {"nvidia": "nvptx64-nvidia-cuda", "amd": "amdgcn-amd-amdhsa"}
-_ARCHITECTURE = re.compile(r"\b(?:sm_\d{2,3}[af]?|gfx[0-9a-f]{3,4})\b")
+ARCHITECTURE = re.compile(r"\b(?:sm_\d{2,3}[af]?|gfx[0-9a-f]{3,4})\b")
 # Those that decide whether code reaches the device, and in what form.
 _OFFLOAD_FLAG = re.compile(r"-f(no-)?(openmp|offload).*|--(no-)?offload-.*|-Xopenmp-target.*|-march=(sm_|gfx).*")
 
@@ -39,7 +39,7 @@ class Compile:
 
     @property
     def architectures(self) -> list[str]:
-        return _ARCHITECTURE.findall(self.command) if self.language else []
+        return ARCHITECTURE.findall(self.command) if self.language else []
 
     @property
     def vendors(self) -> set[Vendor]:

@@ -42,6 +42,9 @@ def claim(service: Service, node: Node) -> Assignment | None:
         running = Counter(session.scalars(select(Work.job_id).where(Work.state == "running")))
     # Real jobs before building ahead, and among them the one that holds the fewest nodes.
     for work, job in sorted(offers, key=lambda offer: (offer[1].grid is not None, running[offer[1].id])):
+        failed_here = work.node == node.id and work.note
+        if failed_here and any(fits(other, job, work, nodes) for other in nodes if other.id != node.id):
+            continue  # a full disk would use up all the attempts
         try:
             if fits(node, job, work, nodes) and (assignment := _take(service, node, job.id, work.id)):
                 return assignment

@@ -36,7 +36,7 @@ class Service:
         return session.scalars(_LIVE_NODES, {"since": now() - self.lease}).all()
 
     def wake_workers(self) -> None:
-        """Tell idle workers to look for work. A message that is lost is made good by the next sweep."""
+        """Tell idle workers to look for work. If the message is lost, they look a little later."""
         with self.db.read() as session:
             idle = session.scalars(_TO_WAKE, {"now": now(), "since": now() - self.lease}).all()
         try:

@@ -1,6 +1,5 @@
 """Runs a job's steps once on one toolchain, and records what happened."""
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +15,9 @@ from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.gpus.cards import Card
 from workers.gpus.rig import Rig
-from workers.toolchains.host import Host
+from workers.toolchains.host import Host, require_room
 from workers.watch import Watch
 
-_FULL_DISK_BYTES = 16 << 20
 _UNPACK_SECONDS = 600
 _CANARY_SECONDS = 300
 
@@ -133,8 +131,8 @@ class Reproducer:
         ended = sandbox.run(argv, work, receive, self.watch, Bounds(seconds, self.limits, folder))
         if ended.code and not ended.exceeded and oom_kills() > kills:
             raise MachineError("The machine ran out of memory during the run; give it more, or less other work.")
-        if ended.exceeded != "disk" and shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
-            raise MachineError(f"The disk that holds {self.host.home} is full; free some space.")
+        if ended.exceeded != "disk":
+            require_room(folder)
         self.watch.say(f"[over the limit on {ended.exceeded}]" if ended.exceeded else f"[exit code {ended.code}]")
         return Step(
             name=name,

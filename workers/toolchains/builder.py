@@ -22,7 +22,7 @@ from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.history.checkout import Checkout
 from workers.history.mirror import Mirror
 from workers.toolchains.dependencies import read_ninja_deps
-from workers.toolchains.host import Host, remove_tree
+from workers.toolchains.host import Host, remove_tree, require_room
 from workers.toolchains.recipes import PCH_FOLDER, RECIPES, Places
 from workers.toolchains.store import Store
 from workers.watch import Watch
@@ -193,6 +193,8 @@ class _Builder:
         self.output = (
             output[max(output.find("FAILED: "), 0) :][:_KEPT_OUTPUT] if "FAILED: " in output else output[-_KEPT_OUTPUT:]
         )
+        if ended.code:  # not every tool says that it could not write
+            require_room(self._workspace)
         if ended.code and ((fault := _MACHINE_FAULT.search(output)) or ended.code == 137 or oom_kills() > kills):
             cause = fault[0] if fault else "killed"
             raise MachineError(f"The machine stopped the build ({cause}); free disk or memory, or lower 'builds.jobs'.")

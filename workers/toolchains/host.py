@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ from workers.watch import Watch
 
 _PINS = read_pins(Path(__file__).with_name("host.pins"))
 HOST_ID = hashlib.sha256(repr((_PINS, platform.machine())).encode()).hexdigest()[:12]
+_FULL_DISK_BYTES = 16 << 20
 # For reproducers on a system that has none of its own.
 _FALLBACKS = {"cc": "clang", "c++": "clang++", "ld": "ld.lld", "cmake": "cmake", "ninja": "ninja", "python3": "python3"}
 _GUARD = """#!/bin/sh
@@ -66,6 +68,11 @@ class Host:
         finally:
             remove_tree(folder)
             os.close(held)
+
+
+def require_room(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
+        raise MachineError(f"The disk that holds {folder} is full; free some space.")
 
 
 def remove_tree(folder: Path) -> None:
