@@ -13,6 +13,7 @@ from app.settings import Settings, load_settings
 from culprit.terminal import plain, print_lines, say
 from culprit.wiring import open_service
 from workers.execution.process import Bounds
+from workers.gpus.rack import Rack
 from workers.history.mirror import require_git
 from workers.toolchains.host import Host
 from workers.toolchains.store import Store
@@ -31,8 +32,9 @@ def examine() -> bool:
         "store": lambda settings: f"reachable, id {Store(settings).id}",
         "database": _database,
         "broker": _broker,
+        "gpus": _gpus,
         "projects": _projects,
-        "slack": lambda settings: "a webhook is set" if settings.slack_webhook_url else "not set up",
+        "slack": _slack,
     }
     healthy = True
     for name, check in checks.items():
@@ -81,6 +83,19 @@ def _broker(settings: Settings) -> str:
         raise MachineError(
             f"The broker cannot be reached ({str(error).rstrip('.')}); check CULPRIT_BROKER_URL."
         ) from None
+
+
+def _gpus(settings: Settings) -> str:
+    equipment = Rack(settings, Host.prepare(settings, say)).equipment
+    if faulty := next((gpu for gpu in equipment.gpus if gpu.fault), None):
+        raise MachineError(f"{faulty.make} failed its test kernel ({faulty.fault}); look at the driver's log.")
+    cards = [f"{gpu.make} ({gpu.architecture})" for gpu in equipment.gpus]
+    return f"{', '.join(cards) or 'none'}; toolkits: {', '.join(map(str, equipment.toolkits)) or 'none listed'}"
+
+
+def _slack(settings: Settings) -> str:
+    ways = {"a webhook": settings.slack_webhook_url, "a bot token": settings.slack_bot_token}
+    return " and ".join(way for way, secret in ways.items() if secret) or "not set up"
 
 
 def _projects(settings: Settings) -> str:

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from app.db.models import OPEN_WORK, Job, Outbox, Work, now
+from app.jobs.ahead import cost_so_far
 from app.jobs.feed import Feed
 from app.jobs.service import Service
 
@@ -29,6 +30,8 @@ class ServiceCollector(Collector):
             unsent = count(Outbox.channel, Outbox.state, where=Outbox.state.in_(("pending", "failed")))
             yield _gauge("unsent_messages", "Messages that wait or were refused.", ["channel", "state"], unsent)
             oldest = session.scalar(select(func.min(Work.not_before)).where(Work.state == "pending")) or now()
+            _, ahead_seconds = cost_so_far(session)
+            yield _gauge("ahead_cpu_seconds", "What building ahead has cost so far.", [], [[ahead_seconds]])
             nodes = [node for node in self._service.live_nodes(session) if not node.private]
         waited = max(0, (now() - oldest).total_seconds())
         yield _gauge("longest_wait_seconds", "How long the oldest pending step has been due.", [], [[waited]])
