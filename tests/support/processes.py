@@ -19,10 +19,10 @@ class Process:
 
     def __init__(self, log, arguments, env, under=()):
         self._log = log
+        # A test run that a shell started with & ignores Ctrl-C, and so would its children.
+        command = ["env", "--default-signal=INT", *under, *COMMAND, *map(str, arguments)]
         with log.open("w") as file:
-            self.popen = subprocess.Popen(
-                [*under, *COMMAND, *map(str, arguments)], stdout=file, stderr=file, env=os.environ | env
-            )
+            self.popen = subprocess.Popen(command, stdout=file, stderr=file, env=os.environ | env)
 
     @property
     def output(self):
