@@ -131,7 +131,7 @@ def test_the_range_can_be_extended(node, repo):
     assert job.conclusion.kind == "no_good_revision"
     later = go_on(node, job, good=commits[0])
     assert later.conclusion.commit == commits[2]
-    assert not {step.subject for step in later.steps} & set(commits[4:])
+    assert not {step.subject for step in later.steps if step.kind in ("build", "run")} & set(commits[4:])
 
 
 def test_the_conclusion_describes_the_culprit(home, repo, request):

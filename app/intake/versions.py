@@ -33,7 +33,7 @@ _OTHER_PRODUCT = re.compile(
 )
 _VENDOR_BEFORE = re.compile(r"(?i)\b(?:apple|amd|intel|rocm|android|ibm|arm|xcode)(?:'s)?[ -]?$")
 _BARE_BEFORE = re.compile(
-    r"(?i)(?:\b(?:on|with|in|since|from|to|and|or|but|not|than|until)|(?:good|bad|version)[ :-]+|[\[,(]) *$"
+    r"(?i)(?:\b(?:on|with|in|since|from|to|and|or|but|not|than|until)|(?:good|bad|version)[ :-]+|[\[,;(]) *$"
 )
 _BARE_AFTER = re.compile(
     r"(?i) *(?:$|[,.;:)(\]+]|-\d\d\b|(?:and|or|but|to|is|it|was|both|all"
