@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from app.db.models import Outbox, ProjectRefs
+from app.db.models import Job, Outbox, ProjectRefs
 from app.jobs import leases
 from app.jobs.results import job_result, list_jobs
 from app.jobs.submission import files_of
@@ -235,6 +235,7 @@ def test_foreign_text_stays_text(service, repo, node, site, page):
     job = node.bisect(title=HOSTILE, command=f"tool # {HOSTILE}", good=history.commits[0], bad="main", files=files)
     with service.db.write() as session:
         session.add(Outbox(job_id=job.id, channel="slack", state="failed", error=HOSTILE))
+        session.get(Job, job.id).notify = ["slack"]
     node.submit(title=HOSTILE)
     injected = page.locator("main img, main script")
 

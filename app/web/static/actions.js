@@ -9,13 +9,13 @@ export function toast(message, seconds = 8) {
   toastTimer = setTimeout(() => box.replaceChildren(), seconds * 1000);
 }
 
-// Resolves to the server's JSON, in which `errors` maps field names ("" for none) to sentences.
+// Resolves to the server's JSON, in which `errors` maps field names ("" for none) to sentences. `ok` is set on success.
 export async function post(address, body) {
   try {
     // The server refuses a post without this header, which another site's page cannot send.
     const response = await fetch(address, { method: "POST", body, headers: { "X-Culprit-Page": "1" } });
     const answer = await response.json().catch(() => ({}));
-    if (response.ok || answer.errors) return answer;
+    if (response.ok || answer.errors) return { ...answer, ok: response.ok };
     return { errors: { "": answer.error?.message ?? `The server answered ${response.status}; try again.` } };
   } catch {
     return { errors: { "": "The server cannot be reached; nothing here is lost, so try again." } };
@@ -39,7 +39,7 @@ export function showErrors(form, errors) {
   form.querySelector("[aria-invalid]")?.focus();
 }
 
-// Resolves to the answer, or to nothing if there were errors or the form is already on its way.
+// Resolves to the answer, or to nothing if it was refused or the form is already on its way.
 export async function send(form, body, button) {
   if (form.sending) return;
   form.sending = true;
@@ -48,7 +48,7 @@ export async function send(form, body, button) {
   form.sending = false;
   button?.removeAttribute("aria-busy");
   showErrors(form, answer.errors ?? {});
-  return answer.errors ? undefined : answer;
+  return answer.ok ? answer : undefined;
 }
 
 document.addEventListener("submit", async (event) => {
