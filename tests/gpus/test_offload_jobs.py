@@ -15,8 +15,12 @@ from app.errors import InputError
 from app.jobs.results import job_result
 from examples.history import History
 from tests.support.inline import InlineNode
+from workers.execution.reproducer import Reproducer, Toolchain
 from workers.gpus.canary import toolchain_canary
+from workers.gpus.rack import Rack
+from workers.gpus.rig import Rig
 from workers.gpus.toolkits import DOWNLOADS, find_toolkits
+from workers.watch import Watch
 
 NVIDIA = "-fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -Xopenmp-target=nvptx64-nvidia-cuda -march=sm_80"
 ROCM = Toolkit(kind="ROCm", version="6.1", architectures=("gfx90a",))
@@ -165,3 +169,16 @@ def test_listed_toolkits_are_read_or_refused(tmp_path):
     assert find_toolkits([tmp_path / "rocm"]) == {ROCM: tmp_path / "rocm"}
     with pytest.raises(InputError, match="neither CUDA"):
         find_toolkits([tmp_path])
+
+
+@pytest.mark.parametrize(("target", "offered"), [("nvptx64", "no"), ("amdgcn", "no"), ("x86_64", "yes")])
+def test_device_code_is_offered_no_float128_by_a_new_glibc(service, host, target, offered):
+    files = {
+        "glibc/features.h": b"#pragma once\n#define __glibc_clang_prereq(major, minor) 1\n",
+        "glibc/bits/floatn.h": b"#include <features.h>\n#if __glibc_clang_prereq(3, 9)\nyes\n#else\nno\n#endif\n",
+        "a.c": b"#include <bits/floatn.h>\n__glibc_clang_prereq(3, 9)\n",
+    }
+    spec = JobSpec(command=f"clang --target={target} -nogpulib -isystem glibc -E -P a.c")
+    rig = Rig(Rack(service.settings, host), None, [], None, offloads=True)
+    reproducer = Reproducer(spec, files, host, service.settings.operator.limits, Watch(), rig)
+    assert reproducer.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]

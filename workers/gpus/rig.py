@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from app.domain.equipment import Placement, Toolkit
@@ -14,6 +15,8 @@ from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
 from workers.gpus.cards import Card
 from workers.gpus.rack import Rack
 
+_HEADERS = Path(__file__).with_name("include")
+
 
 @dataclass(frozen=True)
 class Rig:
@@ -22,16 +25,19 @@ class Rig:
     cards: Sequence[Card]
     """Any one of them will do. Empty if the job needs no GPU."""
     canary: Canary | None
+    offloads: bool
 
     @classmethod
     def for_job(cls, rack: Rack, spec: JobSpec, files: Mapping[str, bytes], needs: Needs, placement: Placement) -> Self:
         cards = rack.suitable(spec.gpu, placement) if spec.gpu or placement.architectures else []
         calls = compiles(simple_commands(spec, files))
         canary = toolchain_canary(cards[0].gpu, needs, calls) if cards and spec.canary else None
-        return cls(rack, placement.toolkit, cards, canary)
+        return cls(rack, placement.toolkit, cards, canary, bool(needs.offload))
 
     def attach(self, sandbox: Sandbox, host_tools: str, say: Callable[[str], object]) -> None:
         """All but a GPU."""
+        if self.offloads:
+            sandbox.extend("CPATH", sandbox.mount(_HEADERS, "include"))
         if self.toolkit:
             self.rack.attach_toolkit(self.toolkit, sandbox, say)
         if self.canary:

@@ -16,7 +16,7 @@ from workers.toolchains.debian import Debian
 from workers.toolchains.host import remove_tree
 
 # Suite -> the glibc that its programs need. The older suite's build of a release is preferred.
-_SUITES = {"trixie": "2.41", "bookworm": "2.36"}
+_SUITES = {"trixie": "2.38", "bookworm": "2.36"}
 _CLANG = "clang-{0} clang-tools-{0} libclang-common-{0}-dev llvm-{0} llvm-{0}-linker-tools lld-{0}"
 _WHERE_THEY_EXIST = "(libomp-{0}-dev|liboffload-{0}-dev|libflang-{0}-dev)"
 
