@@ -17,7 +17,6 @@ import numpy as np
 from app.domain import probes, reverts
 from app.domain.clues import likelihood
 from app.domain.evidence import subject_kind
-from app.domain.grid import ranked_blocks
 from app.domain.hints import Hints, masks_of
 from benchmarks import pricing
 from benchmarks.llvm_history import History, Regression
@@ -94,12 +93,7 @@ class Case:
         """Chosen before the failure is known, and reaching a block beyond each end."""
         first = max(self.good // EVERY - 1, 0) * EVERY
         last = min((self.bad // EVERY + 2) * EVERY, len(self.history.changes)) - 1
-        masks = masks_of(self.history.changes[first + 1 : last + 1], self.history.recorded(first, last, self.backend))
-        return tuple(first + block[0] for block in ranked_blocks(masks, EVERY))
-
-    @property
-    def even_grid(self) -> tuple[int, ...]:
-        return tuple(index // EVERY * EVERY + EVERY // 2 for index in self.grid)
+        return tuple(range(first + EVERY // 2, last + 1, EVERY))
 
     def ahead(self) -> float:
         """For each commit of history."""
@@ -150,7 +144,6 @@ MEASURES = {
         replace(case.hints(), units=0), stored=case.grid
     ),
     "warm, no trial reverts": _no_reverts(_warm),
-    "warm, evenly spaced grid": lambda case: case.seconds(stored=case.even_grid),
     "halving": lambda case: len(git_bisect(case.good, case.bad, case.culprit)),
     "probes": lambda case: len(case.probes()),
     "probes, tool and triple as the only clues": lambda case: len(case.probes("tool")),

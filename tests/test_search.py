@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from app.domain.clues import Change, Clues, clues_of, likelihood
 from app.domain.evidence import Built, subject_kind
 from app.domain.failures import Failure
-from app.domain.grid import ranked_blocks
+from app.domain.grid import Grid, plan_grid
 from app.domain.hints import Dependencies, Hints
 from app.domain.history import End, Ends, Line
 from app.domain.needs import infer_needs
@@ -163,10 +163,11 @@ def test_the_time_left_follows_the_pace_of_the_builds_and_the_nodes():
     assert seconds_left(600, slots=3) == pytest.approx(5 * 600, rel=0.05)
 
 
-def test_the_grid_prefers_the_middle_of_a_quiet_stretch():
-    masks = hints_for(128, wide=[*range(20, 40, 2), *range(64, 128, 3)]).masks
-    first, second = (block[0] for block in ranked_blocks(masks, 64))
-    assert 38 <= first < 64 <= second < 128
+def test_the_grid_goes_round_commits_that_do_not_build_and_blocks_that_are_stored():
+    line = Line([commit_at(index) for index in range(35)])
+    builds = {commit_at(index): Built(None) for index in (4, 10, 12, 14)} | {commit_at(17): Built("stored")}
+    snapshot = Snapshot(BOTH_ENDS, Ends(good=None, bad=None, tip=line.commits[-1]), line, {}, builds, slots=9)
+    assert [line.position[probe.subject] for probe in plan_grid(snapshot, Grid(every=8))] == [28, 6]
 
 
 CHANGES = {

@@ -17,9 +17,10 @@ from app.domain.tools import BACKENDS, TOOLS
 
 # Both are fitted by `python -m benchmarks.fit`.
 # The logarithm of the factor by which each trait makes a commit likelier.
-TRAITS = {"no_source": -4.0, "not_built": -4.0, "size": 0.3, "has_tests": 1.2, "cosmetic": -0.6, "second_try": 1.0}
+TRAITS = {"no_source": -4.0, "not_built": -4.0, "size": 0.4, "has_tests": 0.9, "transforms": 0.9}
+TRAITS |= {"cosmetic": -0.6, "tidies": -0.7, "optimises": 0.4, "second_try": 0.9}
 # How often the culprit is among the commits that each kind of clue points to. The rest covers wrong clues.
-SHARES = {"named_path": 0.18, "named_subject": 0.41, "backend": 0.06, "stage": 0.2}
+SHARES = {"named_path": 0.17, "named_subject": 0.43, "backend": 0.06, "stage": 0.19}
 
 _NOT_SOURCE = re.compile(r"(^|/)(tests?|unittests|docs|examples|www|gn|bazel|\.\w+)/|\.(md|rst)$")
 _TEST = re.compile(r"(^|/)tests?/")
@@ -28,6 +29,9 @@ _RUNTIMES = {"openmp": "openmp/|offload/", "flang": "flang-rt/|flang/runtime/"}
 _STAGES = {"opt": "lib/(Transforms|Analysis|IR|Passes)/", "llc": "lib/(CodeGen|MC|Target)/"}
 _COSMETIC = re.compile(r"\bNFCI?\b|(?i:\b(typo|comment|warning|unused|whitespace)s?\b)")
 _SECOND_TRY = re.compile(r"(?i)\bre-?(land|commit|appl|submit)")
+_TRANSFORMS = re.compile(r"lib/(Transforms|Analysis|CodeGen|Sema|AST)/|lib/Target/\w+/[^/]+$")
+_OPTIMISES = re.compile(r"(?i)\b(fold|combin|optimi[sz]|teach|enabl|improv|canonicali[sz]|generali[sz]|extend|allow)")
+_TIDIES = re.compile(r"(?i)\b(renam|clean ?up|format|remove|delete|move|refactor|const|include|print|dump)")
 _TAG = re.compile(r"\[([^]]+)\]|^([\w /-]+):")
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*")
 _EVERYDAY_FLAG = re.compile(
@@ -119,6 +123,9 @@ def features(changes: Sequence[Change], clues: Clues, built_from: Set[str]) -> F
         "has_tests": count(filter(_TEST.search, touched)) > 0,
         "cosmetic": said(_COSMETIC),
         "second_try": said(_SECOND_TRY),
+        "transforms": count(filter(_TRANSFORMS.search, built)) > 0,
+        "optimises": said(_OPTIMISES),
+        "tidies": said(_TIDIES),
     }
     names = [_name_pattern(name) for name in clues.names]
     groups = {
