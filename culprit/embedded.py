@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable, Iterator
 from threading import Event
 
-from app.domain.result import OPEN_STATES, JobResult, Problem
+from app.domain.result import OPEN_STATES, JobResult
 from app.errors import MachineError
 from app.integrations.senders import configured_senders
 from app.jobs.outbox import deliver
+from app.jobs.placement import UNEQUIPPED
 from app.jobs.results import job_result
 from app.jobs.service import Service
-from app.jobs.submission import cancel
+from app.jobs.submission import cancel, fail
 from culprit import terminal
 from culprit.wiring import open_service, stop_on_signals
 from workers.node import Worker
 from workers.toolchains.host import Host
 
 _DELIVERY_PATIENCE_SECONDS = 20
-_UNEQUIPPED = "a worker with "
 
 
 def run_here(start: Callable[[Service, str], str], *, as_json: bool, sandboxed: bool) -> int:
@@ -35,19 +35,19 @@ def run_here(start: Callable[[Service, str], str], *, as_json: bool, sandboxed: 
 
 
 def _results(service: Service, worker: Worker, job_id: str, stop: Event) -> Iterator[JobResult]:
-    lacking = None
     while (job := job_result(service, job_id)).state in OPEN_STATES:
-        if job.waiting_for and job.waiting_for.startswith(_UNEQUIPPED):  # no other worker will come
-            need = job.waiting_for.removeprefix(_UNEQUIPPED)
-            message = f"This machine lacks {need}; run the job on one that has it, or use `culprit submit`."
-            lacking = Problem(kind="machine", message=message)
-        else:
-            yield job
+        if job.waiting_for and job.waiting_for.startswith(UNEQUIPPED):  # no other worker will come
+            need = job.waiting_for.removeprefix(UNEQUIPPED)
+            fail(
+                service, job_id, f"This machine lacks {need}; run the job on one that has it, or use `culprit submit`."
+            )
+            continue
+        yield job
         if not worker.alive:
             raise MachineError("The worker stopped; check CULPRIT_BROKER_URL.")
-        if lacking or stop.wait(0.25):
+        if stop.wait(0.25):
             cancel(service, job_id)
-    yield job.model_copy(update={"error": job.error or lacking})
+    yield job
 
 
 def _announce(service: Service, job: JobResult, stop: Event) -> JobResult:

@@ -21,12 +21,6 @@ def read_submission(flags: JobFlags) -> Submission:
     for key, value in (read_toml(flags.job_file) if flags.job_file else {}).items():
         if fields.setdefault(tidy_key(key), value) is not value:
             raise InputError(f"{source}: '{tidy_key(key)}' is given twice; keep one.")
-    listed = fields.get("files", [])
-    listed = listed if isinstance(listed, list) else [listed]
-    if not all(isinstance(name, str) and name.strip() for name in listed):
-        raise InputError(f"{source}: 'files' must be a list of file names.")
-    folder = flags.job_file.parent if flags.job_file else Path()
-    paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
 
     fields |= {name: value for name in _PLAIN_FLAGS if (value := getattr(flags, name)) not in (None, [])}
     rules = [{"output": flags.bad_output}] if flags.bad_output else []
@@ -37,6 +31,13 @@ def read_submission(flags: JobFlags) -> Submission:
     apply_settings(fields, flags.set_ or [])
     if "command" not in fields and not flags.job_file:
         raise InputError("There is no reproducer; give --command, or a job file.")
+
+    listed = fields.get("files", [])
+    listed = listed if isinstance(listed, list) else [listed]
+    if not all(isinstance(name, str) and name.strip() for name in listed):
+        raise InputError(f"{source}: 'files' must be a list of file names.")
+    folder = flags.job_file.parent if flags.job_file else Path()
+    paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
     return Submission.read(fields | {"files": _read_files(paths)}, source)
 
 

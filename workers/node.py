@@ -46,6 +46,7 @@ class Worker:
         self._stopping = threading.Event()
         self._busy = threading.Lock()
         self._watch = Watch()
+        self._swept_at = now()
         self._beat_seconds = min(service.settings.lease_seconds / 4, 1)
         self._consumer = threading.Thread(target=self._consume, daemon=True)
 
@@ -57,7 +58,7 @@ class Worker:
             every(pause, self._announce, self._stopping),
             every(pause, self._work, self._stopping),  # even if every message is lost
             every(min(self._service.settings.lease_seconds, 60), self._rack.recheck, self._stopping),
-            every(2 * self._beat_seconds, lambda: sweep(self._service), self._stopping),
+            every(2 * self._beat_seconds, self._sweep, self._stopping),
         ]
         # Not waited for at the end: removing a workspace takes a while, and can be cut short.
         every(_TIDY_SECONDS, lambda: tidy(self._service, self._host), self._stopping, first=10)
@@ -101,6 +102,14 @@ class Worker:
             session.merge(self._node)
         if health_file := self._service.settings.health_file:
             health_file.touch()
+
+    def _sweep(self) -> None:
+        # After Ctrl-Z or a laptop's sleep, it would take itself for dead.
+        if now() - self._swept_at > self._service.lease * 0.75:
+            self._announce()
+        else:
+            sweep(self._service)
+        self._swept_at = now()
 
     def _consume(self) -> None:
         celery = self._service.celery

@@ -1,6 +1,7 @@
 """A job's first step: its revisions, its recipe and its releases. Bad input ends here, before any build."""
 
 from collections.abc import Collection, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -36,9 +37,7 @@ def resolve_job(
     tip = trunk(mirror)
     _check_order(mirror, spec, good, bad, tip)
     overrule = {resolve(mirror, text).commit: verdict for text, verdict in spec.overrule.items()}
-    for end, name, opposite in ((good, "good", "bad"), (bad, "bad", "good")):
-        if end and overrule.get(end.commit) == opposite:
-            raise InputError(f"{end.commit[:12]} is the {name} end, and cannot be overruled; give another '{name}'.")
+    _check_overrule(mirror, spec, overrule, good, bad)
 
     name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
     recipe = Recipe(name=name, needs=needs_for(name, spec, files), cmake_args=mirror.project.cmake_args, host=HOST_ID)
@@ -97,7 +96,7 @@ def needs_for(recipe: str, spec: JobSpec, files: Mapping[str, bytes]) -> Needs:
     needs = infer_needs(spec, files)
     if not needs.tools:
         raise InputError(
-            "The commands call no LLVM tool that Culprit can build; "
+            "The commands call no LLVM tool that Culprit knows; "
             "write one by its bare name, such as clang or llc, or list it under 'tools' in [build]."
         )
     return needs
@@ -132,6 +131,21 @@ def _check_order(mirror: Mirror, spec: JobSpec, good: End | None, bad: End | Non
             f"The good revision ({spec.good}) is {relation} than the bad one ({spec.bad}); "
             f"swap them, or search for the {other} with --find {other}."
         )
+
+
+def _check_overrule(
+    mirror: Mirror, spec: JobSpec, overrule: Mapping[str, str], good: End | None, bad: End | None
+) -> None:
+    for end, name, opposite in ((good, "good", "bad"), (bad, "bad", "good")):
+        if end and overrule.get(end.commit) == opposite:
+            raise InputError(f"{end.commit[:12]} is the {name} end, and cannot be overruled; give another '{name}'.")
+    goods, bads = ([commit for commit in overrule if overrule[commit] == verdict] for verdict in ("good", "bad"))
+    for passing, failing in product(goods, bads):
+        if mirror.is_ancestor(*((passing, failing) if spec.find == "fix" else (failing, passing))):
+            raise InputError(
+                f"{passing[:12]} is overruled as good and {failing[:12]} as bad, "
+                f"in the wrong order for a {spec.find}; overrule one of them anew."
+            )
 
 
 def _releases(mirror: Mirror, catalogue: Releases, good: End | None, bad: End | None, tip: str) -> tuple[Release, ...]:

@@ -26,7 +26,7 @@ from app.jobs.outcomes import (
     Weighed,
 )
 from app.jobs.service import Service
-from app.jobs.snapshots import to_weigh
+from app.jobs.snapshots import shadowed_so_far, to_weigh
 from app.jobs.submission import files_of
 from workers.execution.reproducer import Reproducer, Toolchain
 from workers.gpus.rack import Rack
@@ -107,8 +107,10 @@ class Task:
             releases = Releases(mirror.project, work.recipe.needs, is_llvm, settings.cache, self.watch.say)
             return self._run(releases.toolchain(work.subject.removeprefix("release:")))
         assert work.artifact
+        with self.service.db.read() as session:
+            guarded = shadowed_so_far(session, work.lease.job_id)
         with self.store.unpacked(work.artifact, self.host) as folder:
-            return self._run(Toolchain(folder, is_llvm, BUILD_MOUNT))
+            return self._run(Toolchain(folder, is_llvm, BUILD_MOUNT, guarded))
 
     def _resolve(self, mirror: Mirror) -> Resolved:
         work, service = self.work, self.service

@@ -27,6 +27,8 @@ class Run(Value):
     """One execution of a reproducer's steps on one toolchain."""
 
     steps: tuple[Step, ...]
+    shadowed: tuple[str, ...] = ()
+    """The system's programs that the toolchain has too. They must not stand in where another commit lacks them."""
 
     def step(self, name: str) -> Step | None:
         return next((step for step in self.steps if step.name == name), None)

@@ -48,6 +48,8 @@ def explain(error: Mapping[str, Any]) -> str:
         return f"'{field}' is missing; add it."
     if error["type"] == "extra_forbidden":
         return f"'{field}' is not a known key; correct or remove it."
+    if error["type"] in ("too_short", "string_too_short"):
+        return f"'{field}' is empty; fill it in."
     message = error["msg"].removeprefix("Value error, ")
     message = message[0].lower() + message[1:]
     return f"'{field}': {message}." if field else f"{message}."

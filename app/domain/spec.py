@@ -87,7 +87,7 @@ class Rule(Typed):
     unless: Annotated[tuple[Pattern, ...], OneOrMany, Field(max_length=50)] = ()
     """None of these patterns."""
     failed: bool = False
-    """Any exit code but 0."""
+    """Any failure."""
     timed_out: bool = False
     step: StepName | None = None
     """The last step, if absent."""

@@ -57,7 +57,8 @@ def message(job: JobResult) -> dict[str, Any]:
     if not (conclusion and conclusion.commit):
         blocks.append(_section(lead))
     for commit in conclusion.commits if conclusion else ():
-        blocks.append(_section(f"{commit.subject[:500]}\n{commit.commit} by {commit.author}"))
+        role = "" if conclusion and conclusion.commit else "A candidate: "
+        blocks.append(_section(f"{role}{commit.subject[:500]}\n{commit.commit} by {commit.author}"))
         if commit.url:
             blocks.append(_link(commit.url, commit.commit[:12]))
         if conclusion and conclusion.commit:

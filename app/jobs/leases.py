@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from app.db.models import Build, Job, LogChunk, Node, RunRecord, Work, now
 from app.domain.evidence import subject_kind
 from app.domain.hints import Hints
+from app.domain.history import CommitInfo
 from app.domain.result import Problem
 from app.jobs.outcomes import (
     Assignment,
@@ -134,10 +135,8 @@ def _record(service: Service, session: Session, job: Job, work: Work, outcome: O
     work.state, work.lease_token, work.finished_at, work.note = "done", None, now(), None
     match outcome:
         case Resolved(ends, recipe, placement):
-            # Inherited evidence holds only for the GPU that it came from.
-            earlier = session.get(Job, job.continues) if job.continues else None
-            job.ends, job.recipe = ends, recipe
-            job.placement = placement.model_copy(update={"gpu": earlier and earlier.placement.gpu})
+            job.ends, job.recipe, job.placement = ends, recipe, placement
+            work.note = _inherit(session, job)
         case Listed(line):
             job.commits = line.pack()
         case Weighed(hints):
@@ -164,6 +163,21 @@ def _record(service: Service, session: Session, job: Job, work: Work, outcome: O
             _retry_or_give_up(service, job, work, problem)
 
 
+def _inherit(session: Session, job: Job) -> str | None:
+    """Take over the earlier job's runs, or say why not. They hold only for the same flags, tools and GPU."""
+    earlier: Job | None = job
+    while earlier and (earlier is job or not earlier.recipe):
+        earlier = session.get(Job, earlier.continues) if earlier.continues else None
+    if not (earlier and earlier.recipe and job.recipe):
+        return None
+    if (earlier.recipe.family, earlier.placement.toolkit) != (job.recipe.family, job.placement.toolkit):
+        return "the earlier job's runs are left out, since its build flags or tools differed"
+    job.placement = job.placement.model_copy(update={"gpu": earlier.placement.gpu})
+    records = session.scalars(select(RunRecord).where(RunRecord.job_id == earlier.id).order_by(RunRecord.id)).all()
+    session.add_all(RunRecord(job_id=job.id, subject=record.subject, facts=record.facts) for record in records)
+    return None
+
+
 def _retry_or_give_up(service: Service, job: Job, work: Work, problem: Problem) -> None:
     work.note = problem.message
     if problem.kind == "machine" and work.attempts < (MAX_ATTEMPTS_AT_A_TERMINAL if job.owner else MAX_ATTEMPTS):
@@ -171,7 +185,9 @@ def _retry_or_give_up(service: Service, job: Job, work: Work, problem: Problem) 
         work.state, work.finished_at, work.not_before = "pending", None, now() + pause
         return
     work.state = "failed"
-    if work.kind == "weigh":  # a job can do without hints, a release or a trial revert
+    if work.kind == "weigh":  # a job can do without hints, descriptions, a release or a trial revert
         job.hints = Hints().pack()
+    elif work.kind == "describe":
+        job.described = tuple(CommitInfo(commit=c, subject=c[:12], author="", date="") for c in work.subject.split())
     elif subject_kind(work.subject) == "commit":
         job.state, job.error = "failed", problem

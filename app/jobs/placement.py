@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from app.db.models import Job, Node, Work
 
+UNEQUIPPED = "a worker with "
+
 
 def serves(node: Node, job: Job) -> bool:
     return job.owner == (node.id if node.private else None)
@@ -39,7 +41,7 @@ def waiting_for(job: Job, nodes: Sequence[Node]) -> str | None:
     lacking = [node.equipment.lacks(job.spec.gpu, job.placement) for node in nodes if serves(node, job)]
     if not lacking:
         return "a worker: none is running"
-    return f"a worker with {max(map(str, lacking), key=len)}" if all(lacking) else None
+    return f"{UNEQUIPPED}{max(map(str, lacking), key=len)}" if all(lacking) else None
 
 
 def builders(job: Job, nodes: Sequence[Node]) -> set[str]:

@@ -87,8 +87,10 @@ def list_jobs(
     limit: int = 50,
 ) -> JobPage:
     """Newest first. Each word of `search` must be in a job's title, headline, id or culprit."""
-    filters = {"state": state, "kind": kind, "project": project, "commit": commit}
+    filters = {"state": state, "kind": kind, "project": project}
     query = _SUMMARIES.filter_by(**{name: value for name, value in filters.items() if value})
+    if commit:  # a range, so that the index serves the start of a hash too
+        query = query.where(Job.commit.between(commit.lower(), commit.lower().ljust(40, "f")))
     for word in search.split():
         columns = (Job.title, Job.headline, *((Job.id, Job.commit) if re.fullmatch("[0-9a-fA-F]+", word) else ()))
         query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))

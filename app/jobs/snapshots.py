@@ -45,17 +45,19 @@ def snapshot_of(
     runs: dict[str, list[Run]] = defaultdict(list)
     for record in session.scalars(select(RunRecord).where(RunRecord.job_id == job.id).order_by(RunRecord.id)):
         runs[record.subject].append(record.facts)
+    probes = [item for item in work if item.kind in ("build", "run")]
+    worked = [(item.started_at, item.finished_at or now()) for item in work if item.state != "pending"]
     return Snapshot(
         spec=job.spec,
         ends=job.ends,
         line=Line.unpack(job.commits) if job.commits else None,
         runs=dict(runs),
         builds={subject: Built(b.digest, b.store in stores, b.output) for subject, b in builds.items()},
-        in_flight={item.subject for item in work if item.state in OPEN_WORK and item.kind in ("build", "run")},
-        given_up={item.subject: item.note or "" for item in work if item.state == "failed" and item.kind != "weigh"},
+        in_flight={item.subject for item in probes if item.state in OPEN_WORK},
+        given_up={item.subject: item.note or "" for item in probes if item.state == "failed"},
         described={info.commit: info for info in job.described},
         spent=cost_of(session, job, work),
-        hours=(now() - (job.started_at or now())).total_seconds() / 3600,
+        hours=sum((end - start).total_seconds() for start, end in worked if start) / 3600,
         hints=Hints.unpack(job.hints) if job.hints else None,
         slots=slots,
         timings=[
@@ -70,3 +72,10 @@ def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[Ru
     line = Line.unpack(session.execute(select(Job.commits).where(Job.id == job_id)).scalar_one() or b"")
     runs = select(RunRecord.facts).where(RunRecord.job_id == job_id, RunRecord.subject == failing)
     return line, list(session.scalars(runs.order_by(RunRecord.id)))
+
+
+def shadowed_so_far(session: Session, job_id: str) -> tuple[str, ...]:
+    """By the first commit that the job ran, which is the end that it trusts."""
+    of_commits = select(RunRecord.facts).where(RunRecord.job_id == job_id, RunRecord.subject.not_like("%:%"))
+    first = session.scalar(of_commits.order_by(RunRecord.id).limit(1))
+    return first.shadowed if first else ()

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.models import Job, JobFile, Outbox, RunRecord, Token, Work
-from app.domain.history import End
+from app.db.models import Job, JobFile, Outbox, Token, Work
 from app.domain.model import AnyCase, Typed
+from app.domain.result import Problem
 from app.domain.spec import Blankable, Budget, Overrule, RevisionText, Submission
 from app.errors import ForbiddenError, InputError, NotFoundError
 from app.jobs.admission import channels_for, check_allowance
@@ -67,8 +67,6 @@ def submit(service: Service, submission: Submission, origin: Origin, continues: 
                 check_allowance(service.settings, session, origin.token_id)
             session.add(Work(job_id=job.id, kind="resolve"))
             session.add_all(JobFile(job_id=job.id, name=name, content=data) for name, data in submission.files.items())
-            if continues:
-                _inherit(session, continues, job)
     except IntegrityError:
         with service.db.read() as session:
             earlier = session.scalar(select(Job).where(Job.idempotency_key == key)) if key else None
@@ -91,13 +89,16 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         raise InputError(f"Job {job_id} ran on a local repository; go on with `culprit resume {job_id}` there.")
     if earlier.ends:  # branches and dates may mean other commits by now
         fields |= {
-            "good": _pinned(earlier.ends.good),
-            "bad": _pinned(earlier.ends.bad),
+            "good": earlier.ends.good and earlier.ends.good.commit,
+            "bad": earlier.ends.bad and earlier.ends.bad.commit,
             "overrule": earlier.ends.overrule,
         }
     if changes.find not in (None, earlier.spec.find):  # the old good end lies on the wrong side
         fields |= {"good": earlier.conclusion and earlier.conclusion.fixed_in, "overrule": {}}
-    fields |= changes.model_dump(exclude_none=True) | {"overrule": fields["overrule"] | changes.overrule}
+    given = changes.model_dump(exclude_none=True, exclude_unset=True)
+    fields |= given | {table: fields[table] | given.get(table, {}) for table in ("overrule", "budget")}
+    if not service.settings.slack_bot_token:  # a change cannot remove the channel
+        fields["slack_channel"] = None
     if origin.token_id != earlier.token_id:  # the callback is its submitter's
         fields["callback"] = None
     origin = replace(origin, local_repo=earlier.local_repo)
@@ -119,6 +120,13 @@ def cancel(service: Service, job_id: str, by: Token | None = None) -> None:
     advance(service, job_id, record)
 
 
+def fail(service: Service, job_id: str, message: str) -> None:
+    def record(_session: Session, job: Job) -> None:
+        job.state, job.error = "failed", Problem(kind="machine", message=message)
+
+    advance(service, job_id, record)
+
+
 def find_job(session: Session, job_id: str) -> Job:
     if not job_id.isprintable() or (job := session.get(Job, job_id)) is None:
         raise UnknownJobError(job_id)
@@ -127,12 +135,3 @@ def find_job(session: Session, job_id: str) -> Job:
 
 def files_of(session: Session, job_id: str) -> dict[str, bytes]:
     return {file.name: file.content for file in session.scalars(select(JobFile).where(JobFile.job_id == job_id))}
-
-
-def _pinned(end: End | None) -> str | None:
-    return (end.release or end.commit) if end else None
-
-
-def _inherit(session: Session, earlier_id: str, job: Job) -> None:
-    records = session.scalars(select(RunRecord).where(RunRecord.job_id == earlier_id).order_by(RunRecord.id)).all()
-    session.add_all(RunRecord(job_id=job.id, subject=record.subject, facts=record.facts) for record in records)

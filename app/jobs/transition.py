@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.db.models import OPEN_WORK, Build, Job, JobFile, Node, Outbox, Work, now
@@ -38,6 +38,7 @@ def advance(service: Service, job_id: str, event: Event | None = None) -> None:
         _reconcile(session, work, wanted if job.state in OPEN_STATES else [])
         if job.state not in OPEN_STATES:
             _close(session, job)
+            _forget_failures_if_nothing_built(session, job, work)
         job.version += 1
     service.wake_workers()
 
@@ -103,6 +104,14 @@ def _with_repeat(session: Session, job: Job, conclusion: Conclusion) -> Conclusi
     files = session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))
     repeat = repeat_command(job.spec, files, conclusion.good, conclusion.bad, job.local_repo)
     return conclusion.model_copy(update={"repeat": repeat})
+
+
+def _forget_failures_if_nothing_built(session: Session, job: Job, work: Sequence[Work]) -> None:
+    """Then the machine is likelier at fault than the commits, and the next job should see whether it was mended."""
+    if job.recipe and not job.grid and not any(item.artifact for item in work):
+        subjects = [item.subject for item in work if item.kind == "build"]
+        failed = Build.family == job.recipe.family, Build.digest.is_(None), Build.subject.in_(subjects)
+        session.execute(delete(Build).where(*failed))
 
 
 def _close(session: Session, job: Job) -> None:

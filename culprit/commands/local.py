@@ -61,6 +61,8 @@ def resume(
     fields: dict[str, Any] = {"good": good, "bad": bad, "find": find}
     fields["overrule"] = {revision: verdict for revision, _, verdict in (o.partition("=") for o in overrule or [])}
     apply_settings(fields, set_ or [])
+    if fixed := sorted(fields.keys() - submission.Changes.model_fields.keys()):
+        raise InputError(f"'{fixed[0]}' cannot change in a job that inherits evidence; start a new one with `run`.")
     changes = submission.Changes.read(fields, "The changes")
     if remote:
         from culprit.remote import connect, watch_to_end

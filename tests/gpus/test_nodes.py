@@ -150,7 +150,7 @@ def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, reproducer,
     broken.chmod(0o755)
 
     def verdict(toolchain, **more):
-        run = reproducer(node, **job | more).run(toolchain)
+        (run,) = reproducer(node, **job | more).repeat(toolchain, 1)
         return learn(Submission(**job | more), []).judge(run)
 
     assert verdict(llvm).verdict == "good"

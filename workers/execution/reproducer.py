@@ -1,5 +1,6 @@
 """Runs a job's steps once on one toolchain, and records what happened."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +30,13 @@ class Toolchain:
     is_llvm: bool
     mount_at: str | None = None
     """Where it expects to be, if that is not where it lies."""
+    guarded: Sequence[str] = ()
+    """Programs that may not be taken from the system, besides LLVM's."""
+
+    @property
+    def shadowed(self) -> tuple[str, ...]:
+        names = [] if self.is_llvm else sorted(path.name for path in self.folder.glob("bin/*"))
+        return tuple(name for name in names if shutil.which(name, path=":".join(SYSTEM_PATH)))
 
 
 @dataclass(frozen=True)
@@ -39,9 +47,6 @@ class Reproducer:
     limits: Limits
     watch: Watch
     rig: Rig | None = None
-
-    def run(self, toolchain: Toolchain) -> Run:
-        return self.repeat(toolchain, 1)[0]
 
     def repeat(self, toolchain: Toolchain, times: int) -> list[Run]:
         if not (self.rig and self.rig.cards):
@@ -61,7 +66,7 @@ class Reproducer:
                 steps += self._on_gpu(self.rig, program, canary) if self.rig and canary else [program()]
             if self.spec.control:
                 steps.append(step("control", self.spec.control))
-            return Run(steps=tuple(steps))
+            return Run(steps=tuple(steps), shadowed=toolchain.shadowed)
 
     def _on_gpu(self, rig: Rig, program: Callable[[Card], Step], canary: Callable[[Card], Step | None]) -> list[Step]:
         with rig.rack.hold(rig.cards, self.watch) as card:
@@ -107,8 +112,8 @@ class Reproducer:
         sandbox, host = self.host.sandbox(folder)
         root = sandbox.mount(toolchain.folder, toolchain.mount_at)
         # The guards stop a tool that this toolchain lacks from being taken, silently, from the system.
-        guards = [f"{host}/guards"] if toolchain.is_llvm else []
-        sandbox.env["PATH"] = ":".join([f"{root}/bin", *guards])
+        guards = f"{host}/guards" if toolchain.is_llvm else sandbox.mount(_guard(toolchain.guarded, folder), "guards")
+        sandbox.env["PATH"] = f"{root}/bin:{guards}"
         sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
         # conda's programs find their own libraries, which would only confuse the system's programs.
         if toolchain.is_llvm and not (toolchain.folder / "conda-meta").exists():
@@ -142,3 +147,11 @@ class Reproducer:
             timed_out=ended.exceeded == "time",
             limit=None if ended.exceeded == "time" else ended.exceeded,
         )
+
+
+def _guard(programs: Sequence[str], folder: Path) -> Path:
+    (guards := folder / "guards").mkdir(exist_ok=True)
+    for name in programs:
+        (guards / name).write_text('#!/bin/sh\necho "${0##*/}: command not found" >&2\nexit 127\n')
+        (guards / name).chmod(0o755)
+    return guards

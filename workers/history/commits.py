@@ -26,13 +26,14 @@ def first_parent_range(mirror: Mirror, older: str | None, newer: str, floor: str
 def describe(mirror: Mirror, commit: str, tip: str) -> CommitInfo:
     mirror.require([commit, tip])
     subject, author, date, body = mirror.git("log", "-1", "--format=%s%x00%an%x00%aI%x00%b", commit).split("\0", 3)
+    subject = subject[:1000]
     pull = re.search(r"\(#(\d{1,9})\)$", subject) or re.search(r"^Pull Request: \S+/pull/(\d{1,9})", body, re.MULTILINE)
     web = mirror.project.web_url
     files = mirror.git("log", "-1", "--format=", "--name-only", "--first-parent", "-m", commit).splitlines()
     reverts = _mentioning(mirror, [f"reverts commit {commit[:10]}", f'Revert "{subject}"'], [f"{commit}..{tip}"])
     return CommitInfo(
         commit=commit,
-        subject=subject[:1000],
+        subject=subject,
         author=author[:200],
         date=date,
         url=web and f"{web}/commit/{commit}",
