@@ -121,11 +121,17 @@ def main() -> None:
     source, repo = real_llvm.prepare(), folder / "repo"
     if not repo.exists():
         generate(source, repo)
+    planted = History(repo).git("rev-parse", "planted")
     for part in options.parts:
         if not (saved := folder / f"{part}.json").exists():
             remove_tree(place := folder / part)
             done = baseline(place, repo, source) if part == "baseline" else culprit(place, repo, ahead=part == "warm")
             saved.write_text(json.dumps(done))
+        result = json.loads(saved.read_text())
+        if result["commit"] != planted:
+            raise SystemExit(f"{part} named {result['commit']}, but the fault was planted in {planted}.")
+        ahead = f", after {result['ahead_cpu_seconds']} ahead" if part == "warm" else ""
+        print(f"{part}: {result['builds']} builds in {result['cpu_seconds']:.0f} CPU seconds{ahead}", flush=True)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,9 @@ def test_commits_are_built_again_once_a_machine_that_built_nothing_is_mended(nod
 def test_a_program_of_the_system_does_not_stand_in_for_one_that_a_commit_lacks(node, repo):
     history = make_history(repo, [GOOD, BAD, BAD])
     history.commit("Rename", tool_files(BAD, 3) | {"CMakeLists.txt": CMAKE.replace("bin/tool", "bin/uname")})
-    found = node.bisect(good=history.commits[0], bad="main", command="uname").conclusion
-    assert (found.kind, found.commit) == ("range", None)
+    job = node.bisect(good=history.commits[0], bad="main", command="uname")
+    assert job.conclusion.commit is None
+    assert {verdict.verdict for verdict in job.progress.verdicts} == {"other", "bad"}
 
 
 def test_a_culprit_that_cannot_be_described_is_still_named(node, service, commits, monkeypatch):

@@ -8,11 +8,11 @@ import pytest
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import MetaData, create_engine, text, update
+from sqlalchemy import MetaData, create_engine, text
 
 import app.db.github  # noqa: F401 - its tables
 from app.db.database import Database, alembic_config
-from app.db.models import Base, Job, now
+from app.db.models import Base
 from app.errors import MachineError
 from app.jobs.results import job_file
 from app.jobs.tokens import find_token
@@ -80,8 +80,6 @@ def test_a_stored_database_opens_whole_and_its_open_job_ends(path, empty, home, 
     assert job_file(service, jobs["finished"]["id"], "input.bc") == BINARY
     assert find_token(service.db, stored["token"]).name == "example"
 
-    with service.db.write() as session:  # or its hours would be spent
-        session.execute(update(Job).values(created_at=now(), started_at=now()))
     history = make_history(repo, SCRIPTS)
     resumed = InlineNode(service, host).finish(jobs["unfinished"]["id"])
     assert resumed.conclusion.commit == jobs["finished"]["conclusion"]["commit"] == history.commits[10]
