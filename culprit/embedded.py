@@ -38,9 +38,8 @@ def _results(service: Service, worker: Worker, job_id: str, stop: Event) -> Iter
     while (job := job_result(service, job_id)).state in OPEN_STATES:
         if job.waiting_for and job.waiting_for.startswith(UNEQUIPPED):  # no other worker will come
             need = job.waiting_for.removeprefix(UNEQUIPPED)
-            fail(
-                service, job_id, f"This machine lacks {need}; run the job on one that has it, or use `culprit submit`."
-            )
+            message = f"This machine lacks {need}; run the job on one that has it, or use `culprit submit`."
+            fail(service, job_id, message)
             continue
         yield job
         if not worker.alive:

@@ -97,7 +97,7 @@ def test_a_spent_budget_gives_the_range_and_a_new_job_goes_on(node, repo, budget
     assert commits[21] in job.conclusion.candidates
     assert len(job.conclusion.candidates) < 31
     assert all(getattr(job.cost, name) <= limit for name, limit in budget.items())
-    later = go_on(node, job, budget={})
+    later = go_on(node, job, budget=dict.fromkeys(budget, 100))
     assert later.conclusion.commit == commits[21]
     assert job.cost.builds + later.cost.builds <= 8
 

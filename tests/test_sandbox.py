@@ -32,9 +32,7 @@ def toolchain(home):
 def run(host, toolchain):
     def run_command(command, limits=None, **fields):
         job = Submission(command=command, **fields)
-        return Reproducer(job.spec, job.files, host, Limits(**limits or {}), Watch()).repeat(
-            Toolchain(toolchain, True), 1
-        )[0]
+        return Reproducer(job.spec, job.files, host, Limits(**limits or {}), Watch()).run(Toolchain(toolchain, True))
 
     return run_command
 
@@ -171,4 +169,4 @@ def test_without_a_working_sandbox_a_worker_refuses_jobs(host, tmp_path):
     job = Submission(command="exit 1")
     blocked = Reproducer(job, {}, Host(host.home, tmp_path / "tools", True), Limits(), Watch())
     with pytest.raises(MachineError, match=r"The sandbox failed \(bwrap: setting up uid map.*allow"):
-        blocked.repeat(Toolchain(tmp_path, False), 1)
+        blocked.run(Toolchain(tmp_path, False))

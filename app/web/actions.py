@@ -49,7 +49,6 @@ def resume(
 ) -> Response:
     given: dict[str, Any] = {"good": good, "bad": bad, "find": find or None}
     if builds.strip():
-        with service.db.read() as session:
-            given["budget"] = find_job(session, job_id).spec.budget.model_dump() | {"builds": builds}
+        given["budget"] = {"builds": builds}
     changes = checked(Changes, given, {"good": good, "bad": bad, "find": find, "builds": builds})
     return go_to(f"/jobs/{submission.resume(service, job_id, changes, Origin(token.id))}")

@@ -139,7 +139,7 @@ def test_a_local_run_does_not_wait_for_a_gpu(service, repo):
     flags = ["--good", history.commits[0], "--bad", "main", "--command", "tool", "--run", "true", "--gpu", "gfx600"]
     result = culprit("run", "--repo", repo, *flags, "--json")
     job = json.loads(result.stdout)
-    assert (result.returncode, job["state"], job["cost"]["builds"]) == (3, "cancelled", 0)
+    assert (result.returncode, job["state"], job["cost"]["builds"]) == (3, "failed", 0)
     assert "error: This machine lacks a GPU (gfx600)" in result.stderr
     assert "Waiting" not in result.stderr
     assert job_result(service, job["id"]).state == "cancelled"

@@ -86,7 +86,7 @@ def test_a_job_and_its_successor_stay_on_one_model(node_with, history):
         pass
     while second.step() or first.step():
         pass
-    successor = resume(first.service, job_id, Changes(budget={}), Origin())
+    successor = resume(first.service, job_id, Changes(budget={"builds": 60}), Origin())
     while second.step() or first.step():
         pass
     for job in (job_result(first.service, job_id), job_result(first.service, successor)):
@@ -150,7 +150,7 @@ def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, reproducer,
     broken.chmod(0o755)
 
     def verdict(toolchain, **more):
-        (run,) = reproducer(node, **job | more).repeat(toolchain, 1)
+        run = reproducer(node, **job | more).run(toolchain)
         return learn(Submission(**job | more), []).judge(run)
 
     assert verdict(llvm).verdict == "good"

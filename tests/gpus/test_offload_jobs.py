@@ -181,5 +181,4 @@ def test_device_code_is_offered_no_float128_by_a_new_glibc(service, host, target
     spec = JobSpec(command=f"clang --target={target} -nogpulib -isystem glibc -E -P a.c")
     rig = Rig(Rack(service.settings, host), None, [], None, offloads=True)
     reproducer = Reproducer(spec, files, host, service.settings.operator.limits, Watch(), rig)
-    (run,) = reproducer.repeat(Toolchain(host.prefix, is_llvm=False), 1)
-    assert run.steps[0].output.split() == [offered, "1"]
+    assert reproducer.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]

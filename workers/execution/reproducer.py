@@ -48,6 +48,9 @@ class Reproducer:
     watch: Watch
     rig: Rig | None = None
 
+    def run(self, toolchain: Toolchain) -> Run:
+        return self.repeat(toolchain, 1)[0]
+
     def repeat(self, toolchain: Toolchain, times: int) -> list[Run]:
         if not (self.rig and self.rig.cards):
             return [self._run(toolchain) for _ in range(times)]
