@@ -142,4 +142,4 @@ def test_a_local_run_does_not_wait_for_a_gpu(service, repo):
     assert (result.returncode, job["state"], job["cost"]["builds"]) == (3, "failed", 0)
     assert "error: This machine lacks a GPU (gfx600)" in result.stderr
     assert "Waiting" not in result.stderr
-    assert job_result(service, job["id"]).state == "cancelled"
+    assert job_result(service, job["id"]).state == "failed"
