@@ -87,7 +87,8 @@ class Runtimes:
             **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("CUDA", "CUDAToolkit", "hsa-runtime64")},
             "LIBOMPTARGET_DEP_LIBELF_INCLUDE_DIR": f"{host}/include",
             "LIBOMPTARGET_DEP_LIBELF_LIBRARIES": f"{host}/lib/libelf.so",
-            "CMAKE_SHARED_LINKER_FLAGS": f"-fuse-ld=lld -Wl,-rpath,{host}/lib",
+            # Older lists of exports name symbols that do not exist, which lld refuses unless told.
+            "CMAKE_SHARED_LINKER_FLAGS": f"-fuse-ld=lld -Wl,--undefined-version,-rpath,{host}/lib",
         }
 
     @property
