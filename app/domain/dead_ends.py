@@ -18,6 +18,8 @@ _ASKS_THE_GPU = re.compile(
 )
 _HIDES_THE_GPU = re.compile(r"""\b(?:CUDA|ROCR|HIP)_VISIBLE_DEVICES=(?!["']?0)\S*""")
 _CUDA_TOOL = re.compile(r"(?<![\w'\"/-])(?:ptxas|nvlink|fatbinary|nvcc)\s+-|\$\{?CUDA_PATH")
+# It changed the header of GPU binaries, and OpenMP's runtime crashed on that until LLVM 21.1.
+_NEW_ELF_CUDA = 13
 
 
 class OldestClang(NamedTuple):
@@ -48,7 +50,7 @@ def place(
     cards = _cards(spec, files, needs)
     if (cards or spec.gpu) and (hiding := next(filter(None, map(_HIDES_THE_GPU.search, commands)), None)):
         raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.")
-    return Placement(toolkit=_toolkit(spec, commands, calls, needs, toolkits, oldest), architectures=cards)
+    return Placement(toolkit=_toolkit(spec, commands, calls, needs, toolkits, oldest, bool(cards)), architectures=cards)
 
 
 def _check_flags(call: Compile, needs: Needs) -> None:
@@ -120,6 +122,7 @@ def _toolkit(
     needs: Needs,
     toolkits: Collection[Toolkit],
     oldest: OldestClang | None,
+    on_gpu: bool,
 ) -> Toolkit | None:
     using = [call for call in calls if call.takes_device_libraries or call.takes_toolkit_headers]
     vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
@@ -148,6 +151,9 @@ def _toolkit(
                 f"{oldest.name} cannot read the headers of a CUDA newer than {known[0]}; compile with -nogpuinc, "
                 f"start from a newer revision, or list CUDA {oldest.newest_cuda} under 'toolkits' in the configuration."
             )
+
+    if on_gpu and kind == "CUDA" and "openmp" in needs.offload and not (known and known[0] >= _NEW_ELF_CUDA):
+        suitable = [toolkit for toolkit in suitable if version_key(toolkit.version)[0] < _NEW_ELF_CUDA] or suitable
 
     def preference(toolkit: Toolkit) -> tuple[object, ...]:
         """The operator's own first. Then the newest that the whole range knows, else the oldest."""

@@ -182,3 +182,11 @@ def test_device_code_is_offered_no_float128_by_a_new_glibc(service, host, target
     rig = Rig(Rack(service.settings, host), None, [], None, offloads=True)
     reproducer = Reproducer(spec, files, host, service.settings.operator.limits, Watch(), rig)
     assert reproducer.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]
+
+
+def test_an_openmp_program_that_runs_avoids_the_binaries_of_cuda_13():
+    own = Toolkit(kind="CUDA", version="13.0", architectures=("sm_80",))
+    command = f"clang {NVIDIA} a.c"
+    assert placed([own, *DOWNLOADS], command=command).toolkit == own
+    assert placed([own, *DOWNLOADS], command=command, run="./a.out").toolkit.version == "12.2"
+    assert placed([own], command=command, run="./a.out").toolkit == own
