@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 from datetime import timedelta
+from json import JSONDecodeError
 
 from celery import Celery
 from kombu.exceptions import KombuError
+from kombu.transport import filesystem
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
@@ -46,6 +48,11 @@ class Service:
             logger.warning("The broker took no message: %s", error)
 
 
+class FolderTransport(filesystem.Transport):
+    # kombu creates a file before it writes it, so a reader can find it empty. That may cost a message, not a worker.
+    connection_errors = (*filesystem.Transport.connection_errors, JSONDecodeError)
+
+
 def _celery(settings: Settings) -> Celery:
     url = settings.broker_url.get_secret_value() if settings.broker_url else "filesystem://"
     options: dict[str, object] = {"socket_timeout": 5, "socket_connect_timeout": 5, "max_retries": 0}
@@ -58,6 +65,7 @@ def _celery(settings: Settings) -> Celery:
         raise InputError("CULPRIT_BROKER_URL is wrong; write it as redis://host:6379/0.")
     celery = Celery("culprit", broker=url, set_as_current=False)
     celery.conf.update(
+        broker_transport=f"{__name__}:FolderTransport" if url == "filesystem://" else None,
         broker_transport_options=options,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,

@@ -7,6 +7,7 @@ import subprocess
 import psutil
 import pytest
 
+from app.jobs.service import WAKE_TASK
 from app.jobs.submission import cancel
 from tests.support.processes import COMMAND
 from tests.support.projects import BAD, GOOD, make_history
@@ -85,3 +86,19 @@ def test_two_runs_at_once_in_one_home(repo):
     assert [job["conclusion"]["commit"] for job in jobs] == [history.commits[3]] * 2
     built = [s["subject"] for job in jobs for s in job["steps"] if s["kind"] == "build" and s["state"] == "done"]
     assert len(built) == len(set(built))
+
+
+def test_a_message_that_is_read_before_it_is_written_stops_no_worker(start, service, home):
+    worker = start("worker")
+    (node,) = wait_until(lambda: _live_nodes(service))
+    for number in range(2):  # the second is taken only by a worker that outlived the first
+        (message := home / f"broker/{number}_empty.{node.id}.msg").touch()
+        wait_until(lambda message=message: not message.exists() or worker.popen.poll() is not None)
+    service.celery.send_task(WAKE_TASK, queue=node.id)
+    wait_until(lambda: not any(home.glob("broker/*.msg")) or worker.popen.poll() is not None)
+    assert (worker.popen.poll(), "stopped" in worker.output) == (None, False)
+
+
+def _live_nodes(service):
+    with service.db.read() as session:
+        return service.live_nodes(session)
