@@ -107,8 +107,7 @@ class Task:
             releases = Releases(mirror.project, work.recipe.needs, is_llvm, settings.cache, self.watch.say)
             return self._run(releases.toolchain(work.subject.removeprefix("release:")))
         assert work.artifact
-        with self.service.db.read() as session:
-            guarded = shadowed_so_far(session, work.lease.job_id)
+        guarded = () if is_llvm else self._shadowed()
         with self.store.unpacked(work.artifact, self.host) as folder:
             return self._run(Toolchain(folder, is_llvm, BUILD_MOUNT, guarded))
 
@@ -137,6 +136,10 @@ class Task:
         rig = Rig.for_job(self.rack, work.spec, files, work.recipe.needs, work.placement)
         reproducer = Reproducer(work.spec, files, self.host, self.service.config.limits, self.watch, rig)
         return Ran(reproducer.repeat(toolchain, work.runs))
+
+    def _shadowed(self) -> tuple[str, ...]:
+        with self.service.db.read() as session:
+            return shadowed_so_far(session, self.work.lease.job_id)
 
     def _files(self) -> dict[str, bytes]:
         with self.service.db.read() as session:

@@ -54,14 +54,15 @@ def message(job: JobResult) -> dict[str, Any]:
     conclusion = job.conclusion
     lead = job.error.message if job.error else conclusion.summary if conclusion else ""
     blocks = [{"type": "header", "text": _plain(f"{heading(job)}: {job.title}", 150)}]
-    if not (conclusion and conclusion.commit):
+    named = bool(conclusion and conclusion.commit)
+    if not named:
         blocks.append(_section(lead))
     for commit in conclusion.commits if conclusion else ():
-        role = "" if conclusion and conclusion.commit else "A candidate: "
+        role = "" if named else "A candidate: "
         blocks.append(_section(f"{role}{commit.subject[:500]}\n{commit.commit} by {commit.author}"))
         if commit.url:
             blocks.append(_link(commit.url, commit.commit[:12]))
-        if conclusion and conclusion.commit:
+        if named:
             lead = f"{commit.commit[:12]} {commit.subject} ({commit.author})"
     if conclusion:
         failure = job.progress.failure and f"Failure: {job.progress.failure[:1000]}"

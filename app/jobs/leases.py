@@ -165,9 +165,9 @@ def _record(service: Service, session: Session, job: Job, work: Work, outcome: O
 
 def _inherit(session: Session, job: Job) -> str | None:
     """Take over the earlier job's runs, or say why not. They hold only for the same flags, tools and GPU."""
-    earlier: Job | None = job
-    while earlier and (earlier is job or not earlier.recipe):
-        earlier = session.get(Job, earlier.continues) if earlier.continues else None
+    earlier = session.get(Job, job.continues) if job.continues else None
+    while earlier and earlier.continues and not earlier.recipe:  # never resolved, so it inherited nothing itself
+        earlier = session.get(Job, earlier.continues)
     if not (earlier and earlier.recipe and job.recipe):
         return None
     if (earlier.recipe.family, earlier.placement.toolkit) != (job.recipe.family, job.placement.toolkit):

@@ -16,11 +16,12 @@ from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.gpus.cards import Card
 from workers.gpus.rig import Rig
-from workers.toolchains.host import Host, require_room
+from workers.toolchains.host import Host, require_room, write_scripts
 from workers.watch import Watch
 
 _UNPACK_SECONDS = 600
 _CANARY_SECONDS = 300
+_NOT_FOUND = '#!/bin/sh\necho "${0##*/}: command not found" >&2\nexit 127\n'
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,11 @@ class Reproducer:
         sandbox, host = self.host.sandbox(folder)
         root = sandbox.mount(toolchain.folder, toolchain.mount_at)
         # The guards stop a tool that this toolchain lacks from being taken, silently, from the system.
-        guards = f"{host}/guards" if toolchain.is_llvm else sandbox.mount(_guard(toolchain.guarded, folder), "guards")
+        if toolchain.is_llvm:
+            guards = f"{host}/guards"
+        else:
+            write_scripts(folder / "guards", dict.fromkeys(toolchain.guarded, _NOT_FOUND))
+            guards = sandbox.mount(folder / "guards", "guards")
         sandbox.env["PATH"] = f"{root}/bin:{guards}"
         sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
         # conda's programs find their own libraries, which would only confuse the system's programs.
@@ -150,11 +155,3 @@ class Reproducer:
             timed_out=ended.exceeded == "time",
             limit=None if ended.exceeded == "time" else ended.exceeded,
         )
-
-
-def _guard(programs: Sequence[str], folder: Path) -> Path:
-    (guards := folder / "guards").mkdir(exist_ok=True)
-    for name in programs:
-        (guards / name).write_text('#!/bin/sh\necho "${0##*/}: command not found" >&2\nexit 127\n')
-        (guards / name).chmod(0o755)
-    return guards

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,7 +86,12 @@ def _add_scripts(prefix: Path) -> None:
     scripts |= {
         f"fallbacks/{name}": f'#!/bin/sh\nexec "${{0%/*}}/../bin/{tool}" "$@"\n' for name, tool in _FALLBACKS.items()
     }
+    write_scripts(prefix, scripts)
+
+
+def write_scripts(folder: Path, scripts: Mapping[str, str]) -> None:
+    folder.mkdir(exist_ok=True)
     for name, text in scripts.items():
-        (prefix / name).parent.mkdir(exist_ok=True)
-        (prefix / name).write_text(text)
-        (prefix / name).chmod(0o755)
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
