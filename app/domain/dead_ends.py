@@ -18,7 +18,7 @@ _ASKS_THE_GPU = re.compile(
 )
 _HIDES_THE_GPU = re.compile(r"""\b(?:CUDA|ROCR|HIP)_VISIBLE_DEVICES=(?!["']?0)\S*""")
 _CUDA_TOOL = re.compile(r"(?<![\w'\"/-])(?:ptxas|nvlink|fatbinary|nvcc)\s+-|\$\{?CUDA_PATH")
-# It changed the header of GPU binaries, and OpenMP's runtime crashed on that until LLVM 21.1.
+# It changed the header of GPU binaries, and OpenMP's runtime crashed on that until September 2025.
 _NEW_ELF_CUDA = 13
 
 
