@@ -62,6 +62,7 @@ def symptom_of(complaint: Complaint, kind: SymptomKind, passages: Sequence[Passa
         "message": _quoted_result(passages) if kind == "wrong-code" else message,
         "in_pass": failure and failure.pass_name,
         "invalid_input": dies and bool((failure and failure.source_error) or first_match(_INVALID, prose)),
+        "program_fails": kind == "wrong-result" and complaint.at_run_time,
     }
     if kind == "worse-code" and (listing := find_listing(passages)):
         symptom |= {"message": " ".join(listing.opcodes), "excess": listing.excess}

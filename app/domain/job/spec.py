@@ -156,6 +156,8 @@ class Symptom(UserInput):
     in_pass: Annotated[Text, Field(max_length=200)] = ""
     invalid_input: bool = False
     """A clean error is then good."""
+    program_fails: bool = False
+    """For `wrong-result`: it crashes or exits with an error, so exit code 0 can be good."""
 
 
 class Reading(UserInput):

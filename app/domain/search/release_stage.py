@@ -92,7 +92,8 @@ class ReleaseStage:
         if isinstance(criterion, ByQuotedCode):
             return not self.failing()
         is_blind = isinstance(criterion, BySignature) and not criterion.failures
-        return is_blind and self._kind != "any" and may_exit_0(self.spec)
+        is_said_to_fail = self._kind == "any" or (self.spec.symptom and self.spec.symptom.program_fails)
+        return is_blind and not is_said_to_fail and may_exit_0(self.spec)
 
     @property
     def _kind(self) -> SymptomKind:

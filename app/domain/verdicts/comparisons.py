@@ -99,6 +99,11 @@ def differ(one: Run, other: Run) -> bool:
     return len(marks) > 1
 
 
+def differ_beyond_warnings(one: Run, other: Run) -> bool:
+    """Under enough guessed flags, any two releases word some warning differently."""
+    return differ(one, other) and len({behaviour(run.outcome.output, run.outcome) for run in (one, other)}) > 1
+
+
 def differs_from(reference: Step, run: Run) -> bool:
     return behaviour(run.transcript, run.outcome) != behaviour(reference.output, reference)
 

@@ -14,7 +14,7 @@ from app.domain.job.scripts import split_commands
 from app.domain.job.spec import JobSpec, Symptom
 from app.domain.patterns import per_line
 from app.domain.verdicts.code import instructions
-from app.domain.verdicts.comparisons import differ
+from app.domain.verdicts.comparisons import differ_beyond_warnings
 from app.domain.verdicts.failures import ABORTS, read_failure
 from app.domain.verdicts.learning import is_about_worse_code, learn, may_exit_0
 
@@ -67,7 +67,8 @@ class Candidate:
         if not listed.bad or (is_code and not listed.good):
             return None
         others = [listed.good] if listed.good else listed.nearest_to(listed.bad)
-        return next(((listed.bad, good) for good in others if differ(self.runs[listed.bad], self.runs[good])), None)
+        bad = self.runs[listed.bad]
+        return next(((listed.bad, good) for good in others if differ_beyond_warnings(bad, self.runs[good])), None)
 
     def _longer_and_shorter(self) -> tuple[str, str] | None:
         """Small changes come and go, so where the report leaves it open, the greatest rise counts."""

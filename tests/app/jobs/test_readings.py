@@ -53,6 +53,18 @@ def test_the_reading_that_fails_as_reported_is_kept_and_said(compilers):
     assert "builds" in job.conclusion.advice
 
 
+def test_a_warning_that_only_a_guessed_flag_brings_is_no_failure(compilers):
+    source = "#if __clang_major__ >= 15 && __cplusplus == 201103L\n#warning reworded\n#endif\ntemplate <class> int f();"
+    job = paste(compilers, f"This works with clang 14 and fails with clang 15:\n```cpp\n{source}\n```")
+    assert (letters(job.releases), job.trial.shown_on) == ("ggg", None)
+
+
+@pytest.mark.parametrize(("title", "verdicts"), [("The program crashes", "ggg"), ("Wrong result", "ooo")])
+def test_exit_0_is_good_only_if_the_program_is_said_to_fail(compilers, title, verdicts):
+    report = "It is fine with clang 14, but not 15.\n```c\nint main(void) { return 0; }\n```\n`clang a.c && ./a.out`"
+    assert letters(paste(compilers, report, title).releases) == verdicts
+
+
 def test_a_report_goes_straight_to_the_terminal(compilers, tmp_path):
     (report := tmp_path / "Report.MD").write_bytes(CRASHES_WHEN_OPTIMIZED.replace("\n", "\r\n").encode())
     shown = culprit("releases", report, "--offline", "--diff")
