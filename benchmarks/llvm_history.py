@@ -128,6 +128,10 @@ class History:
             Change("" if c["index"] in fixes or "revert" in c["subject"].lower() else c["subject"], c["paths"])
             for c in commits
         ]
+        breaks = map(json.loads, (folder / "broken_builds.jsonl").read_text().splitlines())
+        # The others are said to concern only some platform or compiler, or their start is unknown.
+        known_breaks = (b for b in breaks if b["scope"] == "unqualified" and b["first_broken_index"] is not None)
+        self.breaks = [range(b["first_broken_index"], b["fix_index"]) for b in known_breaks]
         self._sources = [[p for p in c["paths"] if not p.startswith(("test/", "docs/"))] for c in commits]
         self._scans = {
             scan["index"]: Reach(scan["units"], {path: int(mask, 16) for path, mask in scan["reaches"].items()})

@@ -3,6 +3,7 @@
 import random
 import re
 from bisect import bisect, insort
+from collections.abc import Set
 from typing import NamedTuple
 
 from app.domain.job.targets import Buildable, Commit
@@ -26,10 +27,25 @@ class Flags(NamedTuple):
     """At -O0. The baseline's optimised TableGen is counted as free."""
     headers: float = 0
     """To precompile them."""
+    restore: float = 0
+    """To unpack a stored build's objects, and link them."""
+    retries: bool = False
+    """A failed build is tried again in an empty folder, up to the file that failed."""
 
 
 BASELINE = Flags(precompiled=False, miss=4.30, hit=0.02, step=5, run=0.1)
-CULPRIT = Flags(precompiled=True, miss=1.09, hit=0.023, step=7, run=1.4, configure=20, tablegen=45, headers=12)
+CULPRIT = Flags(
+    precompiled=True,
+    miss=1.09,
+    hit=0.023,
+    step=7,
+    run=1.4,
+    configure=20,
+    tablegen=45,
+    headers=12,
+    restore=5,
+    retries=True,
+)
 
 # Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
 REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
@@ -50,8 +66,8 @@ def reverting(index: int, base: int, culprit: int) -> str:
 
 
 class Workspace:
-    def __init__(self, history, backend: str, flags: Flags) -> None:
-        self._history, self._backend, self._flags = history, backend, flags
+    def __init__(self, history, backend: str, flags: Flags, broken: Set[int] = frozenset()) -> None:
+        self._history, self._backend, self._flags, self._broken = history, backend, flags, broken
         self._compiled: list[int] = []
         self._at: int | None = None
         self._touched: set[str] = set()
@@ -63,7 +79,8 @@ class Workspace:
         for neighbour in self._compiled[max(place - 1, 0) : place + 1]:
             missed &= reach.union(self._history.paths_between(neighbour, index))
         insort(self._compiled, index)
-        return self._build(index, reach, missed, set())
+        retry = (self._flags.configure + self._flags.tablegen) * (self._flags.retries and index in self._broken)
+        return self._build(index, reach, missed, set()) + retry
 
     def build(self, target: Buildable, culprit: int) -> float:
         if isinstance(target, Commit):
@@ -88,10 +105,15 @@ class Workspace:
         return seconds + flags.headers * missed.bit_count() / len(reach.units)
 
 
-def git_bisect(good: int, bad: int, culprit: int) -> list[int]:
+def git_bisect(good: int, bad: int, culprit: int, broken: Set[int] = frozenset()) -> list[int]:
     """The commits that it builds, after both ends."""
-    probes = []
+    probes, luck = [], random.Random(culprit)
     while bad - good > 1:
-        probes.append(middle := (good + bad) // 2)
-        good, bad = (good, middle) if middle >= culprit else (middle, bad)
+        probe = middle = (good + bad) // 2
+        if middle in probes:  # it was skipped: git then draws another, more likely from near the middle
+            others = sorted({*range(good + 1, bad)} - {*probes}, key=lambda index: abs(index - middle))
+            probe = others[int(len(others) * luck.random() ** 1.5)]
+        probes.append(probe)
+        if probe not in broken:
+            good, bad = (good, probe) if probe >= culprit else (probe, bad)
     return probes

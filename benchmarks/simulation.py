@@ -17,7 +17,7 @@ from app.domain.job.history import CommitInfo, End, Ends, Line
 from app.domain.job.nodes import NodeInfo
 from app.domain.job.result import Conclusion, Cost, Progress
 from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Buildable, Commit, Revert
+from app.domain.job.targets import Buildable, Commit, Revert, Target
 from app.domain.job.tasks import BuildTarget, DescribeCommits, GivenUp, ListCommits, RunTarget, takers
 from app.domain.search.findings import Finding
 from app.domain.search.ordering.hints import Hints
@@ -76,6 +76,7 @@ class Outcome(NamedTuple):
     seconds: float
     """Runs take no time."""
     progress: Progress
+    run: set[Target]
 
 
 class Farm:
@@ -84,7 +85,7 @@ class Farm:
     def __init__(self, behaviour: Callable[[int], str], setting: Setting) -> None:
         self.behaviour, self.setting = behaviour, setting
         self.nodes = [NodeInfo(f"node {number}", "shared", TOOLS) for number in range(setting.nodes)]
-        self.builds = [*map(stored_build, setting.stored)]
+        self.builds = [stored_build(index) for index in setting.stored if behaviour(index) != "unbuildable"]
         self.observations: list[Observation] = []
         self.given_up: dict[Buildable, GivenUp] = {}
         self.building: dict[Buildable, tuple[float, NodeInfo]] = {}
@@ -108,7 +109,8 @@ class Farm:
                 case Finding():
                     conclusion = conclusion_of(following, spec, snapshot.described)
                     built = [build.target for build in self.builds if build.own]
-                    return Outcome(conclusion, snapshot.spent, built, self.clock, progress)
+                    run = {seen.target for seen in self.observations}
+                    return Outcome(conclusion, snapshot.spent, built, self.clock, progress, run)
                 case [ListCommits()]:
                     snapshot = replace(snapshot, line=Line(line))
                 case [DescribeCommits(commits=wanted)]:

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 from collections import defaultdict
+from collections.abc import Set
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -38,6 +39,9 @@ class Case:
         self.good, self.bad = history.around(regression, length)
         self.backend, self.culprit = regression.backend, regression.culprit
         self.changes = history.changes[self.good + 1 : self.bad + 1]
+        # Someone has seen the ends behave, and neither side could name a culprit beside a commit that does not build.
+        sound = (self.good, self.bad, self.culprit - 1, self.culprit)
+        self.broken = {index for span in history.breaks if not any(map(span.__contains__, sound)) for index in span}
         self._hints = cache(self._weigh)
 
     def hints(self, clue: str = "all", precompiled: bool = True) -> Hints:
@@ -59,10 +63,10 @@ class Case:
             clues = clues._replace(backends=(self.backend, *clues.backends))
         return replace(self.hints(), likelihood=np.append(1, likelihood(self.changes, clues, recorded.reaches.keys())))
 
-    def run(self, hints: Hints, spec: JobSpec = BOTH_ENDS, **setting) -> Outcome:
+    def run(self, hints: Hints, spec: JobSpec = BOTH_ENDS, broken: Set[int] = frozenset(), **setting) -> Outcome:
         outcome = simulate(
             self.length + 1,
-            lambda index: "bad" if index >= self.culprit else "good",
+            lambda index: "unbuildable" if index in broken else "bad" if index >= self.culprit else "good",
             spec=spec,
             setting=Setting(hints, first=self.good, **setting),
         )
@@ -72,9 +76,9 @@ class Case:
 
     def baseline(self, flags: Flags = BASELINE) -> float:
         """Like Culprit, it takes the good end on trust."""
-        workspace = Workspace(self.history, self.backend, flags)
-        built = [self.bad, *git_bisect(self.good, self.bad, self.culprit)]
-        return sum(map(workspace.move, built)) + flags.run * len(built)
+        workspace = Workspace(self.history, self.backend, flags, self.broken)
+        built = [self.bad, *git_bisect(self.good, self.bad, self.culprit, self.broken)]
+        return sum(map(workspace.move, built)) + flags.run * len({*built} - self.broken)
 
     def seconds(
         self,
@@ -84,15 +88,17 @@ class Case:
         spec: JobSpec = BOTH_ENDS,
     ) -> float:
         """Stored builds bring no ccache entries: a grid's objects would not fit in one."""
-        workspace = Workspace(self.history, self.backend, flags)
-        cost = self.run(
+        workspace = Workspace(self.history, self.backend, flags, self.broken)
+        outcome = self.run(
             hints or self.hints("all", flags.precompiled),
             spec,
+            self.broken,
             stored=stored,
             seconds=lambda target: workspace.build(target, self.culprit),
             reverting=lambda index, base: pricing.reverting(index, base, self.culprit),
-        ).cost
-        return cost.build_cpu_seconds + flags.run * cost.runs
+        )
+        restored = len(outcome.run - {*outcome.built})
+        return outcome.cost.build_cpu_seconds + flags.run * outcome.cost.runs + flags.restore * restored
 
     def probes(self, clue: str = "all", **setting) -> set[int]:
         """With all builds priced alike, no trial revert is worth its price."""
@@ -101,6 +107,9 @@ class Case:
 
     def rounds(self, nodes: int) -> float:
         return self.run(replace(self.hints(), units=0), nodes=nodes).seconds
+
+    def builds_begun(self, nodes: int) -> float:
+        return self.run(replace(self.hints(), units=0), nodes=nodes).cost.build_cpu_seconds
 
     @cached_property
     def grid(self) -> tuple[int, ...]:
@@ -113,6 +122,13 @@ class Case:
         """For each commit of history."""
         workspace = Workspace(self.history, self.backend, CULPRIT)
         return mean([*map(workspace.move, self.grid[:17])][1:]) / EVERY
+
+    def upkeep(self) -> float:
+        """For each commit, when every one is built. One that changes only tests or docs costs nothing."""
+        workspace = Workspace(self.history, self.backend, CULPRIT, self.broken)
+        workspace.move(self.good)
+        commits = range(self.good + 1, min(self.bad, self.good + 1000) + 1)
+        return mean(workspace.move(index) if self.history.paths_between(index - 1, index) else 0 for index in commits)
 
     def in_common(self) -> float:
         """The share of its probes that a job started at the same time, on a range 2% shorter, builds too."""
@@ -160,6 +176,7 @@ MEASURES = {
         replace(case.hints(), units=0), stored=case.grid
     ),
     "warm, no trial reverts": _no_reverts(_warm),
+    "covered": lambda case: case.seconds(stored=tuple(range(case.good, case.bad + 1))),
     "halving": lambda case: len(git_bisect(case.good, case.bad, case.culprit)),
     "probes": lambda case: len(case.probes()),
     "probes, tool and triple as the only clues": lambda case: len(case.probes("tool")),
@@ -172,16 +189,21 @@ MEASURES = {
     "probes, no shared commits": _no_sharing(lambda case: len(case.probes())),
     "one node": lambda case: case.rounds(1),
     "rounds, four nodes": lambda case: case.rounds(4),
+    "builds, four nodes": lambda case: case.builds_begun(4),
+    "builds, sixteen nodes": lambda case: case.builds_begun(16),
     "shared": Case.in_common,
     "shared, lever off": _no_sharing(Case.in_common),
     "ahead": Case.ahead,
+    "upkeep": Case.upkeep,
 }
 # A row's first word -> what it is held against, and whether more is better.
 _AGAINST = {
     "cold": ("baseline", True),
     "warm": ("baseline", True),
+    "covered": ("baseline", True),
     "probes": ("halving", False),
     "rounds": ("one node", False),
+    "builds": ("one node", False),
 }
 
 
@@ -222,8 +244,9 @@ def main() -> None:
         return round(1 / ratio if more_is_better else ratio, 2)
 
     print(f"{len(results)} regressions. Weights were fitted on the {len(halves[True])} in the history's first half.")
-    print("cold, warm: CPU seconds a job, and the speed-up. probes, rounds: a job's count, and the ratio.")
-    print("shared: probes in common with a like job. ahead: CPU seconds of building ahead, for each commit of history.")
+    print("cold, warm, covered: CPU seconds a job, and the speed-up.")
+    print("probes, rounds, builds: a job's count, and the ratio. shared: probes in common with a like job.")
+    print("ahead, upkeep: CPU seconds for each commit of history, to keep jobs warm or covered.")
     print(f"Measured: baseline {BASELINE}, Culprit {CULPRIT}.")
     print(
         f"Assumed: a revert applies at the rates {np.round(reverts.APPLIES, 2)} below the ages {reverts.AGES} and"

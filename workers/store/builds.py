@@ -117,7 +117,8 @@ class Store:
         self, manifest: Manifest, tools: Collection[str] | None, folder: Path, host: Host, context: TaskContext
     ) -> bool:
         toolchain, programs = folder / "toolchain", manifest.programs_behind(tools)
-        wanted = {toolchain / name: chain for name, chain in manifest.files.items()}
+        files = manifest.files_behind(tools)
+        wanted = {toolchain / name: manifest.files[name] for name in files}
         wanted |= {folder / "build" / name: manifest.objects[name] for name in manifest.links.objects_of(programs)}
         for parent in {toolchain, *(path.parent for path in (*wanted, *(toolchain / name for name in programs)))}:
             parent.mkdir(parents=True, exist_ok=True)
@@ -135,7 +136,7 @@ class Store:
             if not linked or checksum(linked.read_bytes()) != manifest.programs[name]:
                 return False
             linked.rename(toolchain / name)
-        for name in manifest.executables:
+        for name in {*manifest.executables} & {*files}:
             (toolchain / name).chmod(0o755)
         for name, target in manifest.symlinks.items():  # last, so that nothing is written through one
             (toolchain / name).parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from app.domain.builds.tools import TOOLS
 from app.domain.model import Value
 from workers.store.blobs import Chain, names_of
 from workers.store.linking import Links
@@ -42,6 +43,11 @@ class Manifest(Value):
     @property
     def blobs(self) -> set[str]:
         return {name for chain in (*self.files.values(), *self.objects.values()) for name in names_of(chain)}
+
+    def files_behind(self, tools: Collection[str] | None) -> list[str]:
+        """Only the drivers of other projects read headers and runtimes, which are large."""
+        is_core = tools is not None and self.programs and not any(TOOLS[tool].projects for tool in tools)
+        return [path for path in self.files if path.startswith("bin/") or not is_core]
 
     def programs_behind(self, tools: Collection[str] | None) -> list[str]:
         """All of them, for None."""

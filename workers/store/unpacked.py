@@ -20,24 +20,38 @@ def at_hand(
     digest: str, tools: Collection[str] | None, store: Store, host: Host, context: TaskContext
 ) -> Iterator[Path]:
     """With those tools at least, or with all for None."""
-    folder = host.home / "unpacked" / f"{digest}-{checksum(repr(tools and sorted(tools)).encode())[:8]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    own = _place(digest, tools, host)
     while True:
-        with _held(folder, fcntl.LOCK_SH) as is_there:
-            if is_there:
-                os.utime(folder)
-                _drop_the_oldest(folder.parent, host)
-                yield folder
-                return
-        with locked(folder.parent.with_suffix(".lock"), context):
-            if not folder.exists():
+        for folder in (_place(digest, None, host), own):
+            with _held(folder, fcntl.LOCK_SH) as is_there:
+                if is_there:
+                    _mark_used(folder, host)
+                    yield folder
+                    return
+        with locked(own.parent.with_suffix(".lock"), context):
+            if not own.exists():
                 with store.unpacked(digest, tools, host, context) as fresh:
-                    fresh.rename(folder)
+                    fresh.rename(own)
 
 
-def _drop_the_oldest(parent: Path, host: Host) -> None:
+def keep_at_hand(digest: str, staged: Path, host: Host, context: TaskContext) -> None:
+    """Takes over a whole toolchain that this node has just stored, which spares linking it again."""
+    folder = _place(digest, None, host)
+    with locked(folder.parent.with_suffix(".lock"), context):
+        if not (folder.exists() or staged.is_symlink()):
+            _mark_used(staged.rename(folder), host)
+
+
+def _place(digest: str, tools: Collection[str] | None, host: Host) -> Path:
+    (host.home / "unpacked").mkdir(parents=True, exist_ok=True)
+    return host.home / "unpacked" / f"{digest}-{checksum(repr(tools and sorted(tools)).encode())[:8]}"
+
+
+def _mark_used(latest: Path, host: Host) -> None:
+    """The oldest ones go."""
     with suppress(FileNotFoundError):  # another worker is at it too
-        for folder in sorted(parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
+        os.utime(latest)
+        for folder in sorted(latest.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
             with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_unused, host.scratch() as wastebin:
                 if is_unused:
                     folder.rename(wastebin / folder.name)

@@ -25,6 +25,7 @@ from workers.history.checkout import Checkout
 from workers.history.mirror import Mirror
 from workers.store.builds import Store
 from workers.store.linking import Linkable, Links, read_links
+from workers.store.unpacked import keep_at_hand
 from workers.toolchains.dependencies import read_ninja_deps
 from workers.toolchains.host import Host, remove_tree, require_room
 from workers.toolchains.recipes import PCH_FOLDER, RECIPES, Places
@@ -126,12 +127,14 @@ class _Builder:
     def incrementally(self, folder: Path, checkout: Checkout, tree: str) -> bool:
         configured = self._workspace / "configured-tree"
         # CMake's cache would hide a changed default, and that change may be the culprit.
-        old_tree, _, version = (configured.read_text() if configured.exists() else "").partition(" ")
-        fresh = version != self._recipe.build_tools.version or checkout.changes_cmake(old_tree, tree)
+        old_tree, _, key = (configured.read_text() if configured.exists() else "").partition(" ")
+        fresh = key != self._recipe.key or checkout.changes_cmake(old_tree, tree)
         configured.unlink(missing_ok=True)
-        if not self._configure(folder, fresh=fresh, pch=True):
+        self.steps.clear(folder)
+        is_current = not fresh and self.steps.keeps_its_configuration and (folder / "build.ninja").exists()
+        if not (is_current or self._configure(folder, fresh=fresh, pch=True)):
             return False
-        configured.write_text(f"{tree} {self._recipe.build_tools.version}")
+        configured.write_text(f"{tree} {self._recipe.key}")
         # Outputs of rules that this commit lacks are left from other commits.
         return self._ninja(folder, ["-t", "cleandead"]) and self._ninja(folder, self.steps.targets())
 
@@ -161,7 +164,11 @@ class _Builder:
     def put(self, folder: Path, store: Store, kin: str) -> str:
         programs = self.steps.programs()
         links = read_links(self._ask_ninja(folder, "commands", *programs)) if programs else Links()
-        return store.put(*self.steps.toolchain(folder), Linkable(folder, links), kin, self._host, self._context)
+        top, files = self.steps.toolchain(folder)
+        digest = store.put(top, files, Linkable(folder, links), kin, self._host, self._context)
+        if links.commands:
+            keep_at_hand(digest, top, self._host, self._context)
+        return digest
 
     def dependencies(self, folder: Path) -> Dependencies:
         _, source, places = self._sandbox(folder)
@@ -174,7 +181,6 @@ class _Builder:
         return "".join(chunks)
 
     def _configure(self, folder: Path, *, fresh: bool, pch: bool) -> bool:
-        self.steps.clear(folder)
         sandbox, source, places = self._sandbox(folder)
         definitions = self.steps.definitions(places if pch else replace(places, pch=None))
         argv = ["cmake", *["--fresh"] * fresh, "-GNinja", "-Wno-dev", "--no-warn-unused-cli", "--log-level=NOTICE"]

@@ -48,6 +48,11 @@ class CMakeRecipe:
 
     root = "."
 
+    @property
+    def keeps_its_configuration(self) -> bool:
+        """While no CMake file changes. A project that lists its sources by a pattern would not."""
+        return False
+
     def clear(self, build: Path) -> None:
         """Remove what the build system would not notice to be stale."""
 
@@ -84,6 +89,10 @@ class LLVMRecipe(CMakeRecipe):
     @property
     def _runtimes(self) -> Runtimes:
         return Runtimes(self.needs, self.source)
+
+    @property
+    def keeps_its_configuration(self) -> bool:
+        return not self._runtimes.names  # `clear` removes files of theirs that only CMake writes
 
     def clear(self, build: Path) -> None:
         # A new clang reconfigures the runtimes, but leaves the old one's objects in place.

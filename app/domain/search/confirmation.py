@@ -88,7 +88,8 @@ class Pair:
         if not (runs := evidence.runs_of(revert)):
             # As many runs as it took to believe that the parent is good.
             probe = Probe(revert, len(evidence.runs_of(self.good)) or 2)
-            is_borrowed = evidence.conditions.configuration != snapshot.configuration
-            return None if evidence.over_budget(probe) or (is_borrowed and evidence.needs_build(probe)) else probe
+            # A job that stored builds have answered has no workspace, so this would be a whole build.
+            is_cold = evidence.conditions.configuration != snapshot.configuration or not snapshot.spent.builds
+            return None if evidence.over_budget(probe) or (is_cold and evidence.needs_build(probe)) else probe
         verdict = reproduction.criterion.tally(runs).verdict
         return "cures" if verdict == "good" else "does_not_cure" if verdict == "bad" else "untestable"

@@ -1,6 +1,7 @@
 """The planner on simulated histories: never a wrong answer, and each lever does what it is there for."""
 
 import random
+from collections import Counter
 from dataclasses import replace
 from statistics import mean
 
@@ -14,7 +15,7 @@ from app.domain.builds.needs import infer_needs
 from app.domain.job.evidence import Observation, Provenance
 from app.domain.job.history import End, Ends, Line
 from app.domain.job.spec import Budget, JobSpec
-from app.domain.job.targets import Commit
+from app.domain.job.targets import Commit, Revert
 from app.domain.search.findings import Finding
 from app.domain.search.grid import Grid, plan_grid
 from app.domain.search.ordering.clues import Change, Clues, clues_of, likelihood
@@ -28,6 +29,7 @@ from benchmarks.simulation import (
     OUTCOMES,
     OWN,
     RECIPE,
+    Farm,
     Setting,
     commit_at,
     index_of,
@@ -156,6 +158,19 @@ def test_four_nodes_take_fewer_rounds_and_drop_what_is_no_longer_needed():
     uneven = Setting(nodes=4, seconds=lambda target: started.append(target) or 1 + index_of(target) % 7)
     assert len(simulate(4000, breaks_at(1234), setting=uneven).built) < len(started) - 1
     assert four.seconds <= 0.6 * one.seconds
+
+
+def test_many_nodes_do_not_mean_many_more_builds():
+    one, many = (simulate(4000, breaks_at(1234), setting=Setting(nodes=nodes)).cost for nodes in (1, 32))
+    assert many.build_cpu_seconds <= 2.5 * one.build_cpu_seconds
+
+
+def test_a_trial_revert_that_does_not_cure_is_run_once():
+    hints = hints_for(400, wide=range(3, 400, 10), likely=[50, 150, 250, 320, 390], factor=50)
+    farm = Farm(breaks_at(150), Setting(hints, reverting=lambda index, _: "good" if index == 150 else "bad"))
+    farm.bisect(400, BOTH_ENDS)
+    runs = Counter(index_of(seen.target) for seen in farm.observations if isinstance(seen.target, Revert))
+    assert runs.pop(150) > 3 and {*runs.values()} == {1}
 
 
 def test_several_nodes_stay_within_the_budget_of_builds():

@@ -9,6 +9,7 @@ from app.db.models import Job, Outbox, ProjectRefs
 from app.jobs import leases
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
+from app.jobs.submission import cancel
 from app.tokens import revoke_tokens
 from tests.app.web.using import REPORT, arrive, field, press, stored_files
 from tests.support.crashes import CRASHING_IR, RELEASES, padding
@@ -17,6 +18,7 @@ from tests.support.projects import BAD, GOOD, make_history
 from tests.support.releases import list_releases
 from tests.support.slack import Slack
 from tests.support.stand_in import StandIn
+from tests.support.suspects import job_with_a_cheap_culprit
 
 HOSTILE = "\"'></title></pre></textarea><img src=x onerror=alert(1)><script>alert(1)</script>"
 
@@ -53,6 +55,25 @@ def test_the_form_leads_to_the_culprit_on_a_real_server(start, repo, tab):
     assert fits_a_phone(tab)
     for secret in (link.partition("#")[2], slack.webhook_url.rpartition("/")[2]):
         assert secret not in tab.content() + tab.url + tab.evaluate("document.cookie")
+
+
+def test_a_suspect_shows_at_once_and_a_job_can_stop_there(page, site, node, repo, monkeypatch):
+    job = job_with_a_cheap_culprit(repo, monkeypatch)
+    told = f"{job['suspects'][0][:7]}\\w* is a suspect"
+    going = node.until(node.submit(**job), lambda found: found.progress.suspect)
+    page.goto(f"{site.url}/jobs/{going.id}")
+    expect(page.locator("#suspect")).to_contain_text(re.compile(told))
+    cancel(node.service, going.id)
+
+    page.goto(site.url)
+    for name, text in {"Command": "tool", "Good": job["good"], "Bad": "main"}.items():
+        field(page, name).fill(text)
+    page.get_by_text("To a suspect").click()
+    press(page, "Start the search")
+    page.wait_for_url("**/jobs/*")
+    node.finish(page.url.rpartition("/")[2])
+    expect(page.locator("#answer")).to_contain_text(re.compile(told))
+    expect(page.get_by_role("button", name="Find the commit")).to_be_visible()
 
 
 def test_a_pasted_report_fills_the_form_and_can_be_undone(page):

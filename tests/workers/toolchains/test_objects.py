@@ -15,7 +15,9 @@ from examples.history import History
 from workers.context import TaskContext
 from workers.store.blobs import Blobs
 from workers.store.bucket import Bucket
+from workers.store.builds import Store
 from workers.store.eviction import heads_in, trim_store
+from workers.store.manifest import Manifest
 from workers.toolchains.host import remove_tree
 
 CMAKE = """cmake_minimum_required(VERSION 3.20)
@@ -58,6 +60,33 @@ def test_builds_share_their_objects_and_only_the_called_tool_is_linked(node, his
     remove_tree(home / "unpacked")
     assert finds_it(node, history).cost.builds == 0
     assert {path.name for path in home.glob("unpacked/*/bin/*")} == {"llc"}
+
+
+def test_the_node_that_built_a_toolchain_does_not_link_it_again(node, history, monkeypatch):
+    monkeypatch.setattr(Store, "unpacked", lambda *_: pytest.fail("It was restored."))
+    assert node.bisect(good=history.commits[2], **JOB | {"bad": history.commits[3]}).conclusion.kind == "culprit"
+
+
+def test_cmake_runs_again_only_when_its_files_change(node, history, home):
+    counting = CMAKE + 'file(APPEND ${CMAKE_BINARY_DIR}/configured "x")\n'
+    changes = [{"llvm/CMakeLists.txt": counting}, {"llvm/a.h": ""}, {"llvm/CMakeLists.txt": counting + "# more\n"}]
+    counts = []
+    for change in changes:
+        node.bisect(**JOB | {"good": history.commit("Change", change), "bad": None, "find": "fix"})
+        counts += [len(path.read_text()) for path in home.glob("workspaces/*/build/configured")]
+    assert counts == [1, 1, 2]
+
+
+def test_a_job_among_stored_commits_builds_nothing(node, history):
+    for good, bad in itertools.pairwise(history.commits):
+        node.bisect(**JOB | {"good": good, "bad": bad, "command": "llc; false"})
+    job = finds_it(node, history)
+    assert (job.conclusion.revert, [step for step in job.steps if step.kind == "build"]) == (None, [])
+
+
+def test_llvms_own_tools_are_restored_without_the_runtimes():
+    manifest = Manifest(files={"bin/llc": ("a",), "lib/libomp.so": ("b",)}, programs={"bin/opt": "c", "bin/clang": "d"})
+    assert [len(manifest.files_behind(tools)) for tools in (["opt", "llc"], ["opt", "clang"], None)] == [1, 2, 2]
 
 
 def test_a_program_that_needs_more_than_its_objects_is_stored_whole(node, history):

@@ -66,10 +66,13 @@ function(culprit_inject)
   endforeach()
 endfunction()
 
-# At -O0, TableGen takes over ten minutes for one of the tables of AMDGPU, which has far more records than the others.
+# At -O0, TableGen takes minutes for each large table of X86 or AMDGPU. NVPTX's take less than optimising it would.
 function(culprit_optimize_tablegen)
+  if(LLVM_TARGETS_TO_BUILD STREQUAL "NVPTX" OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0")
+    return()
+  endif()
   foreach(target LLVMTableGen obj.LLVMTableGenBasic obj.LLVMTableGenCommon llvm-tblgen)
-    if(TARGET ${target} AND "AMDGPU" IN_LIST LLVM_TARGETS_TO_BUILD AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0")
+    if(TARGET ${target})
       target_compile_options(${target} PRIVATE -O1)
       set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # they are compiled at -O0
     endif()

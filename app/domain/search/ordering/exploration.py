@@ -17,7 +17,7 @@ from app.domain.search.ordering.guide import Guide
 _ISLAND_SHARE = 1 / 8
 _FAR_APART = 3  # both ends of a stretch, and its middle
 _LEAST_SPLIT = 0.01
-_LEAST_NEED = 0.05  # a free node builds no commit that is less likely to be needed
+_LEAST_NEED = 0.2  # a free node builds no commit that is less likely to be needed
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ class Exploration:
         if not guide.reverts or bad in self.bisection.overrules or not (node_is_free or guide.reverts.unfinished):
             return []
         trial = guide.reverts.worth_trying(guide.weights, guide.prices, good, bad, guide.best_probe)
-        return [Probe(Revert(commits[trial.position], commits[trial.base]), guide.reverts.runs)] if trial else []
+        if not trial:
+            return []
+        return [Probe(Revert(commits[trial.position], commits[trial.base]), guide.reverts.runs_left(trial))]
 
     def _likeliest_to_be_needed(self, going: Sequence[int]) -> int | None:
         """After the probes that are under way."""

@@ -52,16 +52,16 @@ class Guide:
         bisection, evidence = self.bisection, self.bisection.evidence
         snapshot, builds = evidence.snapshot, evidence.builds
         failed = {*snapshot.given_up, *builds.errors}
-        tallies, unfinished = {}, set()
+        tallies, unrun = {}, set()
         for target in {*failed, *builds.stored, *evidence.runs, *snapshot.in_flight}:
             if not isinstance(target, Revert) or not (trial := self._trial_of(target)):
                 continue
             if (runs := evidence.runs_of(target)) or target in failed:
                 tallies[trial] = bisection.reproduction.criterion.tally(runs)
             else:
-                unfinished.add(trial)
+                unrun.add(trial)
         bad_end = bisection.measured.get(bisection.last, Tally())
-        return Reverts(bad_end, tallies, unfinished, snapshot.spec.stop_after == "suspect")
+        return Reverts(bad_end, tallies, unrun, snapshot.spec.stop_after == "suspect")
 
     @cached_property
     def suspect(self) -> Suspect | None:

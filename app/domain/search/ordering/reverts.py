@@ -35,7 +35,7 @@ class Reverts:
     bad_end: Tally
     tallies: Mapping[TrialRevert, Tally]
     """One that did not apply or build has an empty tally."""
-    unfinished: Set[TrialRevert]
+    unrun: Set[TrialRevert]
     """Those that are being built, or have yet to be run."""
     cure_ends_the_job: bool
 
@@ -47,6 +47,15 @@ class Reverts:
     def runs(self) -> int:
         """Enough that a bad commit would hardly pass them all."""
         return math.ceil(math.log(_CURES_IF_INNOCENT) / math.log(self._pass_rate))
+
+    @property
+    def unfinished(self) -> Set[TrialRevert]:
+        passing = (revert for revert, tally in self.tallies.items() if tally.verdict == "good")
+        return self.unrun | {revert for revert in passing if self.runs_left(revert) > 0}
+
+    def runs_left(self, revert: TrialRevert) -> int:
+        """Most trials fail at once, so one run comes before the others."""
+        return self.runs - self.tallies[revert].runs if revert in self.tallies else 1
 
     def weigh(self, weights: Weights) -> Weights:
         weights = weights.copy()
@@ -78,7 +87,8 @@ class Reverts:
         # After a cure, the suspect and its parent are left to build. Waiting costs a probe, and spares half the trials.
         left = np.zeros(high - low - 1) if self.cure_ends_the_job else prices.probes(low, high) + prices.fixed
         saved = np.minimum(probe.total - left, 2 * probe.price)
-        building = BUILD_SECONDS + prices.compiling(prices.window(low, high)[:-1]) + self.runs * prices.run_seconds
+        running = prices.run_seconds * (1 + self._pass_rate * (self.runs - 1))
+        building = BUILD_SECONDS + prices.compiling(prices.window(low, high)[:-1]) + running
         gain = np.where(applies * chances >= _LEAST_CHANCE, applies * chances * _CURES_IF_GUILTY * saved, 0)
         worth = gain / (applies * building + BUILD_SECONDS / 4)
         for revert, tally in tried.items():
