@@ -13,17 +13,15 @@ from statistics import mean
 from app.settings import load_settings
 from workers.context import TaskContext
 from workers.execution.process import Bounds
-from workers.toolchains.builder import BUILD_MOUNT
+from workers.toolchains.builder import BUILD_MOUNT, ENVIRONMENT
 from workers.toolchains.host import Host
 from workers.toolchains.recipes import PCH_FOLDER
-
-_DEPEND_MODE = "CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime"
 
 
 def commands(ours: str) -> dict[str, str]:
     ours = re.sub(r" -o \S+", " -MD -MF /tmp/unit.d -o /tmp/unit.o", ours)
-    plain = re.sub(r" -Winvalid-pch| -Xclang -include(-pch)? -Xclang \S+", "", ours).replace(" -O0", " -O3")
-    return {"baseline": f"ccache {plain}", "culprit": f"{_DEPEND_MODE} ccache {ours}"}
+    plain = re.sub(r" -Winvalid-pch| -fpch-codegen| -Xclang -include(-pch)? -Xclang \S+", "", ours)
+    return {"baseline": f"ccache {plain.replace(' -O0', ' -O3')}", "culprit": f"ccache {ours}"}
 
 
 def main() -> None:
@@ -36,12 +34,12 @@ def main() -> None:
     units = [
         unit
         for unit in json.loads((build / "compile_commands.json").read_text())
-        if unit["file"].endswith(".cpp") and re.search(r" -o (\S+)", unit["command"])[1] in compiled
+        if re.search(r"/src/.*\.cpp$", unit["file"]) and re.search(r" -o (\S+)", unit["command"])[1] in compiled
     ]
     host, seconds = Host.prepare(load_settings(), print), {}
     with host.scratch() as folder:
         sandbox, tools = host.sandbox(folder)
-        sandbox.env["PATH"] += f":{tools}/bin"
+        sandbox.env |= ENVIRONMENT | {"PATH": f"{sandbox.env['PATH']}:{tools}/bin"}  # for both sides
         for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
             sandbox.mount(source, name)
         for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):

@@ -18,7 +18,7 @@ class Flags(NamedTuple):
     miss: float
     hit: float
     step: float
-    """To configure again, link, and all else that each build does."""
+    """To check out, link, and all else that each build does."""
     run: float
     """One run of a small reproducer. Assumed, but for the ratio between -O0 and -O3."""
     configure: float = 0

@@ -205,6 +205,13 @@ _AGAINST = {
     "rounds": ("one node", False),
     "builds": ("one node", False),
 }
+_SUMMARY = {
+    "probe_ratio": "probes",
+    "cold_speedup": "cold",
+    "cold_speedup_to_a_suspect": "cold, may stop at a suspect",
+    "warm_speedup": "warm",
+    "covered_speedup": "covered",
+}
 
 
 def measure(folder: Path, number: int, names: list[str]) -> dict[tuple[str, int], float]:
@@ -223,7 +230,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=min(len(os.sched_getaffinity(0)), 4))
     options = parser.parse_args()
     history = _history(options.history)
-    headline = ["baseline", "cold", "warm", "halving", "probes", "one node"]
+    headline = ["baseline", "halving", "one node", "upkeep", *_SUMMARY.values()]
     names = [name for name in MEASURES if name in headline or name.startswith(tuple(options.only))]
     numbers = [n for n, r in enumerate(history.regressions) if history.in_first_half(r) or not options.first_half]
     numbers = [n for n in numbers if history.regressions[n].only_pass or not options.with_pass]
@@ -263,8 +270,8 @@ def main() -> None:
             f"{figure(name, among):.2f}" if among and name.partition(",")[0] in _AGAINST else "" for among in groups
         ]
         print(f"| {name} |", " | ".join(cells), "|")
-    figures = {"probe_ratio": "probes", "cold_speedup": "cold", "warm_speedup": "warm"}
-    print(json.dumps({key: figure(name) for key, name in figures.items()}))
+    upkeep = round(mean(average("upkeep", length) for length in LENGTHS), 1)
+    print(json.dumps({key: figure(name) for key, name in _SUMMARY.items()} | {"upkeep_cpu_seconds": upkeep}))
 
 
 if __name__ == "__main__":

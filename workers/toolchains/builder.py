@@ -41,7 +41,7 @@ _MACHINE_FAULT = re.compile(
     r"|execute command: Killed|Killed signal terminated|FAILED: \[code=137\]"
 )
 _FAILED_OBJECT = re.compile(r"^FAILED: (?:\[code=\d+\] )?(\w\S*\.o)\b", re.MULTILINE)
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "CC": "clang",
     "CXX": "clang++",
     "CMAKE_C_COMPILER_LAUNCHER": "ccache",
@@ -200,7 +200,7 @@ class _Builder:
         for needed in (folder, ccache):
             needed.mkdir(exist_ok=True)
         sandbox, host = self._host.sandbox(self._workspace)
-        sandbox.env |= _ENVIRONMENT | {
+        sandbox.env |= ENVIRONMENT | {
             "PATH": ":".join([f"{host}/bin", *SYSTEM_PATH]),
             "CCACHE_DIR": sandbox.mount(ccache, "ccache", writable=True),
             "CCACHE_MAXSIZE": f"{self._options.ccache_gb}G",
