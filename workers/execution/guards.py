@@ -11,7 +11,12 @@ from workers.execution.sandbox import SYSTEM_PATH, Sandbox
 from workers.toolchains.host import write_scripts
 
 _NOTE = ".missing"
+# A sanitizer's or LLVM's crash handler looks for a symbolizer unasked, and only to print its stack.
 _GUARD = """#!/bin/sh
+case "${0##*/} $*" in
+  "llvm-symbolizer "*inlines\\ --default-arch=* | "llvm-symbolizer --functions=linkage --inlining --demangle")
+    exec "$LLVM_SYMBOLIZER_PATH" "$@"
+esac
 echo "${0##*/}" > "${CULPRIT_MISSING:-/dev/null}"
 echo "${0##*/}: command not found in this toolchain; name it under 'tools' in the job's [build]" >&2
 exit 127

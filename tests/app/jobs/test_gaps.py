@@ -48,6 +48,19 @@ def test_a_missing_program_is_not_bad_wherever_its_errors_go(try_on, command):
     assert (letters(job.releases), "has no program" in job.releases[1].reason) == ("go", True)
 
 
+@pytest.mark.parametrize(
+    ("options", "verdicts"),
+    [
+        pytest.param("--functions=linkage --inlining --demangle", "gb", id="LLVM's crash handler"),
+        pytest.param("--demangle --inlines --default-arch=x86_64", "gb", id="a sanitizer"),
+        pytest.param("--obj=a.out", "go", id="a script that wants the revision's own"),
+    ],
+)
+def test_a_crash_handler_does_not_miss_its_symbolizer(try_on, options, verdicts):
+    crashing = {"llc": f"llvm-symbolizer {options} </dev/null; kill -SEGV $$"}
+    assert letters(try_on({"llc": "true"}, crashing, command="llc", files=VECTOR).releases) == verdicts
+
+
 def test_a_failure_that_needs_the_source_is_bad(try_on):
     files = {"a.cpp": f'{VECTOR["a.cpp"]}static_assert(__clang_major__ < 15, "");\n'}
     assert letters(try_on(real_tools(14), real_tools(15), command="clang++ -c a.cpp", files=files).releases) == "gb"
