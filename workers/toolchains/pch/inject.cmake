@@ -66,6 +66,41 @@ function(culprit_inject)
   endforeach()
 endfunction()
 
+# In a library that has C files, LLVM sets -fno-rtti and its like on each C++ file.
+function(culprit_flags_of_each_source library result)
+  get_target_property(sources ${library} SOURCES)
+  get_target_property(folder ${library} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "^[A-Za-z]+\\.cpp$")
+  list(GET sources 0 source)
+  get_property(flags SOURCE ${folder}/${source} TARGET_DIRECTORY ${library} PROPERTY COMPILE_FLAGS)
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
+# At -O0 each file would generate its own copy of the headers' inline functions. Instead, one object holds them all.
+# Those that nothing calls may name code that is not linked, so they must be dropped: hence hidden, and in programs only.
+function(culprit_generate_inlines_once)
+  if(LLVM_ENABLE_PROJECTS OR BUILD_SHARED_LIBS OR LLVM_BUILD_LLVM_DYLIB OR LLVM_LINK_LLVM_DYLIB OR LLVM_ENABLE_PLUGINS
+     OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0" OR NOT TARGET LLVMSupport OR NOT TARGET intrinsics_gen)
+    return()
+  endif()
+  foreach(library LLVMSupport LLVMCore LLVMCodeGen)
+    get_target_property(owner ${library} PRECOMPILE_HEADERS_REUSE_FROM)
+    if(NOT owner)
+      set(owner ${library})
+    elseif(NOT owner MATCHES "^culprit_")
+      continue()
+    endif()
+    target_compile_options(${owner} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fpch-codegen>)
+    set(source ${CMAKE_BINARY_DIR}/culprit_inlines_${library}.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT "")
+    culprit_flags_of_each_source(${library} flags)
+    target_sources(${library} PRIVATE ${source})
+    set_source_files_properties(${source} TARGET_DIRECTORY ${library}
+                                PROPERTIES COMPILE_FLAGS "${flags} -Xclang -building-pch-with-obj -fvisibility=hidden")
+  endforeach()
+  set_property(TARGET LLVMSupport APPEND PROPERTY INTERFACE_LINK_OPTIONS -Wl,--gc-sections)
+endfunction()
+
 # At -O0, TableGen takes minutes for each large table of X86 or AMDGPU. NVPTX's take less than optimising it would.
 function(culprit_optimize_tablegen)
   if(LLVM_TARGETS_TO_BUILD STREQUAL "NVPTX" OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0")
@@ -80,4 +115,5 @@ function(culprit_optimize_tablegen)
 endfunction()
 
 cmake_language(DEFER CALL culprit_inject)
+cmake_language(DEFER CALL culprit_generate_inlines_once)
 cmake_language(DEFER CALL culprit_optimize_tablegen)
