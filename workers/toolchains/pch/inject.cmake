@@ -112,6 +112,14 @@ function(culprit_optimize_tablegen)
       set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # they are compiled at -O0
     endif()
   endforeach()
+  # A third of its time would still go to these.
+  foreach(name APInt FoldingSet SmallPtrSet SmallVector StringMap StringRef Twine raw_ostream xxhash)
+    set(source ${CMAKE_SOURCE_DIR}/lib/Support/${name}.cpp)
+    if(EXISTS ${source} AND TARGET LLVMSupport)
+      set_property(SOURCE ${source} TARGET_DIRECTORY LLVMSupport APPEND PROPERTY COMPILE_OPTIONS -O2)
+      set_property(SOURCE ${source} TARGET_DIRECTORY LLVMSupport PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
 endfunction()
 
 cmake_language(DEFER CALL culprit_inject)
