@@ -27,7 +27,7 @@ def commands(ours: str) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--files", type=int, default=24)
+    parser.add_argument("--files", type=int, default=96)
     options = parser.parse_args()
     build = options.workspace / "build"
     compiled = {line.split("\t")[3] for line in (build / ".ninja_log").read_text().splitlines()[1:]}
@@ -43,13 +43,15 @@ def main() -> None:
         for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
             sandbox.mount(source, name)
         for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):
+            kind = ", TableGen" * bool(re.search(" -O[12] ", unit["command"]))  # which Culprit optimises too
             for who, command in commands(unit["command"]).items():
                 for case in ("miss", "hit"):
                     ended = sandbox.run(["bash", "-c", command], unit["directory"], print, TaskContext(), Bounds(3600))
                     if ended.code:
                         raise SystemExit(f"{unit['file']} did not compile; give a workspace whose last build worked.")
-                    seconds.setdefault(f"{who} {case}", []).append(ended.cpu_seconds)
-            print(Path(unit["file"]).name, *(f"{column[-1]:.2f}" for column in seconds.values()), flush=True)
+                    seconds.setdefault(f"{who} {case}{kind}", []).append(ended.cpu_seconds)
+                    print(f"{ended.cpu_seconds:6.2f}", end=" ")
+            print(Path(unit["file"]).name, flush=True)
     print(f"Mean CPU seconds for {options.files} of {len(units)} files, ccache included:")
     print(json.dumps({name: round(mean(column), 3) for name, column in seconds.items()}))
 

@@ -24,6 +24,10 @@ _PCH_USERS = {
     "ir": r"lib/(IR|Analysis|Transforms|Passes|Linker|AsmParser|Bitcode)/|lib/Target/[^/]+$",
     "support": r"lib/(Support|MC|Object|DebugInfo|ProfileData|Remarks|TextAPI|BinaryFormat)/",
 }
+_OPTIMIZED = (
+    r"(utils|lib)/TableGen/"
+    r"|lib/Support/(APInt|FoldingSet|Small(PtrSet|Vector)|String(Map|Ref)|Twine|raw_ostream|xxhash)\."
+)
 
 
 class Regression(NamedTuple):
@@ -60,6 +64,7 @@ class Reach:
     def __init__(self, units: Sequence[str], reaches: dict[str, int], backend: str = "X86") -> None:
         self.units, self.reaches, self._backend = units, reaches, backend
         self.everything = (1 << len(units)) - 1
+        self.optimized = self.units_in(_OPTIMIZED)
         self.of = cache(self._of)
 
     def union(self, paths: Iterable[str]) -> int:

@@ -12,7 +12,7 @@ from benchmarks.simulation import index_of
 
 
 class Flags(NamedTuple):
-    """CPU seconds, from `python -m benchmarks.compiles`."""
+    """CPU seconds, from `python -m benchmarks.compiles` and from real builds."""
 
     precompiled: bool
     miss: float
@@ -23,29 +23,28 @@ class Flags(NamedTuple):
     """One run of a small reproducer. Assumed, but for the ratio between -O0 and -O3."""
     configure: float = 0
     """From nothing, which Culprit does whenever a CMake file has changed."""
-    tablegen: float = 0
-    """At -O0. The baseline's optimised TableGen is counted as free."""
     headers: float = 0
-    """To precompile them."""
+    """To precompile them, and generate their inline functions."""
     restore: float = 0
     """To unpack a stored build's objects, and link them."""
     retries: bool = False
     """A failed build is tried again in an empty folder, up to the file that failed."""
 
 
-BASELINE = Flags(precompiled=False, miss=4.30, hit=0.02, step=5, run=0.1)
+BASELINE = Flags(precompiled=False, miss=3.61, hit=0.024, step=3, run=0.1)
 CULPRIT = Flags(
     precompiled=True,
-    miss=1.09,
-    hit=0.023,
-    step=7,
+    miss=0.83,
+    hit=0.025,
+    step=4,
     run=1.4,
-    configure=20,
-    tablegen=45,
-    headers=12,
-    restore=5,
+    configure=15,
+    headers=29,
+    restore=3,
     retries=True,
 )
+# Both sides optimise TableGen: to compile one of its files, and to generate all tables.
+OPTIMIZED_MISS, TABLES = 2.9, 25
 
 # Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
 REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
@@ -79,7 +78,7 @@ class Workspace:
         for neighbour in self._compiled[max(place - 1, 0) : place + 1]:
             missed &= reach.union(self._history.paths_between(neighbour, index))
         insort(self._compiled, index)
-        retry = (self._flags.configure + self._flags.tablegen) * (self._flags.retries and index in self._broken)
+        retry = (self._flags.configure + TABLES) * (self._flags.retries and index in self._broken)
         return self._build(index, reach, missed, set()) + retry
 
     def build(self, target: Buildable, culprit: int) -> float:
@@ -99,9 +98,11 @@ class Workspace:
         self._at, self._touched = index, set(reverted)
         stale = reach.everything if fresh else reach.union(paths)
         missed &= stale
-        seconds = flags.step + flags.miss * missed.bit_count() + flags.hit * (stale & ~missed).bit_count()
+        seconds = flags.step + flags.hit * (stale & ~missed).bit_count()
+        seconds += flags.miss * (missed & ~reach.optimized).bit_count()
+        seconds += OPTIMIZED_MISS * (missed & reach.optimized).bit_count()
         seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
-        seconds += flags.tablegen * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
+        seconds += TABLES * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
         return seconds + flags.headers * missed.bit_count() / len(reach.units)
 
 
