@@ -20,7 +20,7 @@ def imported(major: int) -> History:
     """The tag `start` is the release, without Debian's patches."""
     cache = load_settings().cache
     tree = cache / f"demo-llvm-{major}"
-    if not (tree / ".git/refs/tags/start").exists():
+    if not History(tree).git("tag", "--list", "start"):
         print(f"Downloading Debian's source of LLVM {major} (up to 200 MB) into {tree}", flush=True)
         shutil.rmtree(tree, ignore_errors=True)
         version = Debian(cache, SUITES[major], TaskContext()).source(f"llvm-toolchain-{major}", tree)
