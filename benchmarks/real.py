@@ -130,7 +130,7 @@ def culprit(home: Path, repo: Path, part: str) -> dict:
     job = ["--good=start", "--bad=main", "--file=input.txt", f"--command={COMMAND}", "--set=explain=false", "--json"]
     clock = Clock()
     with start_culprit(
-        home, "run", *job, *['--set=stop_after="suspect"'] * (part == "suspect"), stdout=subprocess.PIPE
+        home, "run", *job, *["--stop-after=suspect"] * (part == "suspect"), stdout=subprocess.PIPE
     ) as run:
         result = JobResult.model_validate_json(run.stdout.read())
     named = result.conclusion.candidates[0]

@@ -49,7 +49,8 @@ def read_submission(flags: JobFlags, **fixed: Any) -> Submission:
         raise InputError(f"{source}: 'files' must be a list of file names.")
     folder = flags.job_file.parent if flags.job_file else Path()
     paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
-    return Submission.read(fields | fixed | {"files": quoted | _read_files(paths)}, source)
+    fields |= {name: value for name, value in fixed.items() if value is not None}
+    return Submission.read(fields | {"files": quoted | _read_files(paths)}, source)
 
 
 def _is_report(path: Path) -> bool:

@@ -59,7 +59,7 @@ class Asking:
         return Changes.read(fields, "The changes")
 
     def _submission(self, only: Only) -> Submission:
-        job = read_submission(self.flags, only=only, **{"bad": self.on} if self.on else {})
+        job = read_submission(self.flags, only=only, bad=self.on or None)
         on_a_release = not self.local_repo and (not job.bad or release_in(job.bad))
         return job.model_copy(update={"stop_after": "releases" if on_a_release else "commit", "versions": ()})
 

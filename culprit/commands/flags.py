@@ -18,6 +18,7 @@ Remote = Annotated[bool, Option("--remote", help="On the server at CULPRIT_URL."
 Good = Annotated[str | None, Option(metavar="REV", help="Hash, tag, branch, release or date that works.")]
 Bad = Annotated[str | None, Option(metavar="REV", help="One that fails. Either end is found if absent.")]
 Find = Annotated[str | None, Option(metavar="regression|fix", help="For a fix, the bad end is the older one.")]
+StopAfter = Annotated[str | None, Option(metavar="releases|suspect|commit", help="How far to go.")]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=JSON", help="Any other field, such as budget.builds=10. Repeatable.")
 ]

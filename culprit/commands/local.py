@@ -16,6 +16,7 @@ from culprit.commands.flags import (
     Remote,
     Repo,
     Set,
+    StopAfter,
     bare_id,
     local_repo,
     with_job_flags,
@@ -32,6 +33,7 @@ cli = Typer()
 @with_job_flags
 def run(
     flags: JobFlags,
+    stop_after: StopAfter = None,
     repo: Repo = None,
     as_json: Json = False,
     no_sandbox: NoSandbox = False,
@@ -42,7 +44,7 @@ def run(
     """
     from culprit.jobfile import read_submission
 
-    job = read_submission(flags)
+    job = read_submission(flags, stop_after=stop_after)
     repository = local_repo(repo)
 
     from app.jobs.submission import Origin, submit
@@ -74,7 +76,7 @@ def resume(
     overrule: Annotated[
         list[str] | None, Option(metavar="REV=good|bad|skip|withdraw", help="Your verdict. Repeatable.")
     ] = None,
-    stop_after: Annotated[str | None, Option(metavar="releases|suspect|commit", help="How far to go.")] = None,
+    stop_after: StopAfter = None,
     set_: Set = None,
     repo: Repo = None,
     remote: Remote = False,

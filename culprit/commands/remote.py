@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 from app.errors import CulpritError, InputError
-from culprit.commands.flags import JobFlags, Json, bare_id, with_job_flags
+from culprit.commands.flags import JobFlags, Json, StopAfter, bare_id, with_job_flags
 
 cli = Typer()
 
@@ -29,6 +29,7 @@ Id = Annotated[str, Argument(metavar="ID", help="Or the job's link.", callback=b
 @with_job_flags
 def submit(
     flags: JobFlags,
+    stop_after: StopAfter = None,
     watch: Annotated[bool, Option("--watch", help="Follow the job to its end, and exit as `run` does.")] = False,
     idempotency_key: Annotated[str | None, Option(metavar="KEY", help="A repeat gets the same job.")] = None,
     as_json: Json = False,
@@ -38,7 +39,7 @@ def submit(
     from culprit.remote import connect, watch_to_end
     from culprit.terminal import print_json, say
 
-    submission = read_submission(flags)
+    submission = read_submission(flags, stop_after=stop_after)
     fields = submission.model_dump(mode="json", exclude={"files"}, exclude_unset=True)
     with connect() as client:
         job = client.submit(files=submission.files, idempotency_key=idempotency_key, **fields)

@@ -34,6 +34,7 @@ def assert_refused(done, home, words, code=2):
         ([*RUN, "-f", "absent.ll"], "absent.ll does not exist"),
         ([*RUN, "--repo", "."], "top folder of a git repository"),
         ([*RUN, "--project", "gcc"], "no project 'gcc'"),
+        ([*RUN, "--stop-after", "lunch"], "'suspect'"),
         (["run", "broken.toml"], "not valid TOML"),
         (["releases", "absent.toml"], "absent.toml cannot be read"),
         (["releases", "--command", "gcc a.c"], "no LLVM tool"),
