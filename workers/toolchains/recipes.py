@@ -122,7 +122,8 @@ class LLVMRecipe(CMakeRecipe):
             definitions[f"CMAKE_{language}_FLAGS_RELEASE"] = level if self.needs.assertions else f"{level} -DNDEBUG"
         if "flang" in self.needs.projects:
             definitions |= {"FLANG_BUILD_NEW_DRIVER": "ON", "FLANG_ENABLE_FLANG_RT": "OFF"}
-        definitions |= self._runtimes.definitions(f"{places.build}/{_STAGE}", places.host)
+        if runtimes := self._runtimes.definitions(places.build, places.host):
+            definitions |= runtimes | {"CMAKE_INSTALL_PREFIX": f"{places.build}/{_STAGE}"}
         if places.pch:
             return definitions | {"CMAKE_PROJECT_LLVM_INCLUDE": f"{places.pch}/inject.cmake"}
         return definitions | {"CMAKE_DISABLE_PRECOMPILE_HEADERS": "ON"}

@@ -1,4 +1,4 @@
-"""What a commit's own clang builds. The layout moved often and mid-release, so the tree decides, not a version."""
+"""The runtimes of a commit. Their layout moved often and mid-release, so the tree decides, not a version."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,9 @@ from app.domain.gpu.equipment import Vendor, vendor_of
 from app.domain.gpu.offload import TRIPLES
 
 _PLUGINS: dict[Vendor, str] = {"nvidia": "cuda", "amd": "amdgpu"}
+_LIBCXX = ["libcxx", "libcxxabi", "libunwind"]
+_COMPILERS = {"C": "clang", "CXX": "clang++", "ASM": "clang"}
+_HOST_TRIPLE = "x86_64-unknown-linux-gnu"
 _BITCODE: dict[Vendor, str] = {"nvidia": "nvptx", "amd": "(amdgpu|amdgcn)"}
 
 
@@ -29,7 +32,7 @@ class Runtimes:
         if ("flang" in self.needs.runtimes or makes_modules) and self._has("flang-rt"):
             names.append("flang-rt")
         names += ["compiler-rt"] * ("compiler-rt" in self.needs.runtimes)
-        return names + ["libcxx", "libcxxabi", "libunwind"] * ("libc++" in self.needs.runtimes)
+        return names + _LIBCXX * ("libc++" in self.needs.runtimes)
 
     @property
     def targets(self) -> list[str]:
@@ -50,21 +53,29 @@ class Runtimes:
         targets = {"flang/tools/f18": "module_files"}
         if "flang" in self.needs.runtimes and not self._has("flang-rt"):
             # For a week it had its new name in its old place.
-            library = "flang_rt.runtime" if b"flang_rt.runtime" in self._read("flang/runtime") else "FortranRuntime"
+            is_renamed = b"flang_rt.runtime" in self._read("flang/runtime/CMakeLists.txt")
+            library = "flang_rt.runtime" if is_renamed else "FortranRuntime"
             targets |= {"flang/runtime": library, "flang/runtime/FortranMain": "Fortran_main"}
         return [target for folder, target in targets.items() if self._has(folder)]
 
-    def definitions(self, prefix: str, host: str) -> dict[str, str]:
+    def definitions(self, build: str, host: str) -> dict[str, str]:
         if not self.names:
             return {}
-        definitions = {
-            "CMAKE_INSTALL_PREFIX": prefix,
-            "LLVM_ENABLE_RUNTIMES": ";".join(self.names),
-            "RUNTIMES_CMAKE_ARGS": ";".join(f"-D{name}={value}" for name, value in self._options(host).items()),
-            "LLVM_RUNTIME_TARGETS": ";".join(["default", *self._device_triples] if self._device_triples else []),
+        names, options = self.names, self._options(host)
+        # Each triple is a nested build of its own, always by the commit's clang.
+        triples = {triple: {"LLVM_ENABLE_RUNTIMES": "openmp"} for triple in self._device_triples}
+        if self._uses_host_compiler:
+            options |= self._host_compiler_options(build, host)
+            if "libcxx" in names:  # it supports only the newest compilers
+                names = [name for name in names if name not in _LIBCXX]
+                triples[_HOST_TRIPLE] = self._common_options(host) | {"LLVM_ENABLE_RUNTIMES": ";".join(_LIBCXX)}
+        return {
+            "LLVM_ENABLE_RUNTIMES": ";".join(names),
+            "RUNTIMES_CMAKE_ARGS": ";".join(f"-D{name}={value}" for name, value in options.items()),
+            "LLVM_RUNTIME_TARGETS": ";".join(["default", *triples] if triples else []),
+            **self._compiler_rt_options,
+            **{f"RUNTIMES_{triple}_{name}": value for triple in triples for name, value in triples[triple].items()},
         }
-        definitions |= self._compiler_rt_options
-        return definitions | {f"RUNTIMES_{triple}_LLVM_ENABLE_RUNTIMES": "openmp" for triple in self._device_triples}
 
     def missing(self, installed: Sequence[str]) -> list[str]:
         """LLVM's build skips a runtime that it cannot make, and still succeeds."""
@@ -83,13 +94,25 @@ class Runtimes:
             expected[f"compiler-rt's {part}"] = rf"libclang_rt\.{part}.*"
         return [what for what, pattern in expected.items() if not any(re.fullmatch(pattern, n) for n in installed)]
 
-    def _options(self, host: str) -> dict[str, str]:
-        """For the nested build, where | separates a list's items. Each version ignores the names of the others."""
-        nvidia, amd = ([name for name in self._architectures if vendor_of(name) == vendor] for vendor in TRIPLES)
+    def _common_options(self, host: str) -> dict[str, str]:
         level = "-O2" if self.needs.optimize else "-O0"
         return {
             "CMAKE_C_FLAGS_RELEASE": level,
             "CMAKE_CXX_FLAGS_RELEASE": level,
+            # Older lists of exports name symbols that do not exist, which lld refuses unless told.
+            "CMAKE_SHARED_LINKER_FLAGS": f"-fuse-ld=lld -Wl,--undefined-version,-rpath,{host}/lib",
+            **{
+                f"{library}_INCLUDE_{part}": "OFF"
+                for library in ("LIBCXX", "LIBCXXABI")
+                for part in ("TESTS", "BENCHMARKS")
+            },
+        }
+
+    def _options(self, host: str) -> dict[str, str]:
+        """For the nested build, where | separates a list's items. Each version ignores the names of the others."""
+        nvidia, amd = ([name for name in self._architectures if vendor_of(name) == vendor] for vendor in TRIPLES)
+        return {
+            **self._common_options(host),
             "OPENMP_ENABLE_LIBOMPTARGET": _on(self._offloads),
             "OPENMP_ENABLE_OMPT_TOOLS": "OFF",
             "LIBOMP_OMPD_SUPPORT": "OFF",
@@ -101,20 +124,33 @@ class Runtimes:
             "LIBOMPTARGET_BUILD_CUDA_PLUGIN": _on(nvidia),
             "LIBOMPTARGET_BUILD_AMDGPU_PLUGIN": _on(amd),
             "LIBOMPTARGET_PLUGINS_TO_BUILD": "|".join(_PLUGINS[vendor] for vendor in self._vendors) or "host",
-            **{
-                f"{library}_INCLUDE_{part}": "OFF"
-                for library in ("LIBCXX", "LIBCXXABI")
-                for part in ("TESTS", "BENCHMARKS")
-            },
             # Nothing of this node's drivers or libraries may be linked in: the toolchain must run on any other.
             "LIBOMPTARGET_FORCE_DLOPEN_LIBCUDA": "ON",
             "LIBOMPTARGET_FORCE_DLOPEN_LIBHSA": "ON",
             **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("CUDA", "CUDAToolkit", "hsa-runtime64")},
             "LIBOMPTARGET_DEP_LIBELF_INCLUDE_DIR": f"{host}/include",
             "LIBOMPTARGET_DEP_LIBELF_LIBRARIES": f"{host}/lib/libelf.so",
-            # Older lists of exports name symbols that do not exist, which lld refuses unless told.
-            "CMAKE_SHARED_LINKER_FLAGS": f"-fuse-ld=lld -Wl,--undefined-version,-rpath,{host}/lib",
         }
+
+    def _host_compiler_options(self, build: str, host: str) -> dict[str, str]:
+        majors = re.findall(rb"set\(LLVM_VERSION_MAJOR (\d+)", self._read("cmake/Modules/LLVMVersion.cmake"))
+        return {
+            **{f"CMAKE_{language}_COMPILER": f"{host}/bin/{name}" for language, name in _COMPILERS.items()},
+            "CMAKE_SYSROOT": f"{host}/x86_64-conda-linux-gnu/sysroot",  # it is told another triple than its own
+            # The commit's omp.h is written where only its own clang would look.
+            "CMAKE_CXX_FLAGS": " ".join(f"-iquote {build}/lib/clang/{int(major)}/include" for major in majors),
+        }
+
+    @property
+    def _uses_host_compiler(self) -> bool:
+        """A clang built at -O0 needs an hour for what the node's compiler does in minutes, and ccache then keeps.
+
+        Older trees make the device runtime in the same build as the host's, and flang's modules need their flang.
+        """
+        portable = {"openmp", "compiler-rt"} & {*self.names}
+        return (
+            bool(portable) and "flang-rt" not in self.names and self._has("openmp/device") and not self.needs.optimize
+        )
 
     @property
     def _compiler_rt_options(self) -> dict[str, str]:
@@ -159,8 +195,8 @@ class Runtimes:
         """During 22 the device runtime became a build of its own for each GPU triple."""
         return [TRIPLES[vendor] for vendor in self._vendors] if self._has("openmp/device") else []
 
-    def _read(self, folder: str) -> bytes:
-        return (self.source / folder / "CMakeLists.txt").read_bytes() if self._has(folder) else b""
+    def _read(self, name: str) -> bytes:
+        return (self.source / name).read_bytes() if (self.source / name).exists() else b""
 
     def _has(self, folder: str) -> bool:
         return (self.source / folder / "CMakeLists.txt").exists()

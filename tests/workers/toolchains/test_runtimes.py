@@ -8,6 +8,8 @@ from examples.history import History
 from workers.toolchains.recipes import LLVMRecipe, Places
 
 COMMAND = "clang -fopenmp --offload-arch=sm_80 a.c"
+TODAY = ["offload", "openmp/device"]
+PLACES = Places("/build", "/host", None)
 # As in LLVM, the nested build does not notice a new compiler, and skips a device runtime without failing.
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(Miniature NONE)
@@ -43,27 +45,59 @@ def test_each_commit_gets_a_runtime_from_its_own_clang(node, repo):
     [
         (["openmp/libomptarget"], "openmp", "", "clang"),
         (["offload"], "openmp;offload", "", "clang"),
-        (["offload", "openmp/device"], "openmp;offload", "default;nvptx64-nvidia-cuda", "clang;lld"),
+        (TODAY, "openmp;offload", "default;nvptx64-nvidia-cuda", "clang;lld"),
     ],
 )
 def test_the_tree_decides_the_layout(tmp_path, folders, runtimes, targets, projects):
-    for folder in [*folders, "clang/tools/clang-linker-wrapper"]:
-        (tmp_path / folder).mkdir(parents=True)
-        (tmp_path / folder / "CMakeLists.txt").touch()
-    recipe = LLVMRecipe(infer_needs(JobSpec(command=COMMAND), {}), tmp_path)
-    definitions = recipe.definitions(Places("/build", "/host", None))
+    recipe = recipe_for(tmp_path, COMMAND, [*folders, "clang/tools/clang-linker-wrapper"])
+    definitions = recipe.definitions(PLACES)
     found = [definitions[f"LLVM_{name}"] for name in ("ENABLE_RUNTIMES", "RUNTIME_TARGETS", "ENABLE_PROJECTS")]
     assert found == [runtimes, targets, projects]
     assert {"clang", "clang-linker-wrapper"} == set(recipe.targets()) - {"lld"}
 
 
-def configured(tmp_path, command, folders):
-    """The definitions and targets as one text."""
+@pytest.mark.parametrize(
+    ("command", "folders", "build", "by_the_node"),
+    [
+        (COMMAND, TODAY, {}, True),
+        ("clang -fsanitize=address a.c", TODAY, {}, True),
+        (COMMAND, TODAY, {"optimize": True}, False),
+        (COMMAND, ["offload"], {}, False),
+        ("flang -fopenmp a.f90", [*TODAY, "flang-rt"], {}, False),
+        ("clang++ -stdlib=libc++ a.cpp", TODAY, {}, False),
+    ],
+)
+def test_a_slow_clang_is_spared_the_hosts_runtimes(tmp_path, command, folders, build, by_the_node):
+    definitions = recipe_for(tmp_path, command, folders, **build).definitions(PLACES)
+    assert ("-DCMAKE_CXX_COMPILER=/host/bin/clang++" in definitions["RUNTIMES_CMAKE_ARGS"]) == by_the_node
+
+
+def test_the_nodes_compiler_is_shown_the_commits_openmp_headers(tmp_path):
+    (tmp_path / "cmake/Modules").mkdir(parents=True)
+    (tmp_path / "cmake/Modules/LLVMVersion.cmake").write_text(
+        "if(NOT DEFINED LLVM_VERSION_MAJOR)\n  set(LLVM_VERSION_MAJOR 24)"
+    )
+    assert "-DCMAKE_CXX_FLAGS=-iquote /build/lib/clang/24/include" in configured(tmp_path, COMMAND, TODAY)
+
+
+def test_libcxx_is_always_built_by_its_own_clang(tmp_path):
+    definitions = recipe_for(tmp_path, "clang++ -stdlib=libc++ -fsanitize=address a.cpp", TODAY).definitions(PLACES)
+    assert definitions["LLVM_ENABLE_RUNTIMES"] == "compiler-rt"
+    assert definitions["LLVM_RUNTIME_TARGETS"] == "default;x86_64-unknown-linux-gnu"
+    assert definitions["RUNTIMES_x86_64-unknown-linux-gnu_LLVM_ENABLE_RUNTIMES"] == "libcxx;libcxxabi;libunwind"
+
+
+def recipe_for(tmp_path, command, folders, **build):
     for folder in folders:
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "CMakeLists.txt").touch()
-    recipe = LLVMRecipe(infer_needs(JobSpec(command=command), {}), tmp_path)
-    definitions = recipe.definitions(Places("/build", "/host", None))
+    return LLVMRecipe(infer_needs(JobSpec(command=command, build=build), {}), tmp_path)
+
+
+def configured(tmp_path, command, folders):
+    """The definitions and targets as one text."""
+    recipe = recipe_for(tmp_path, command, folders)
+    definitions = recipe.definitions(PLACES)
     return " ".join(
         ["", *(f"{n}={v}" for n, v in definitions.items()), *recipe.targets(), *recipe.runtime_targets(), ""]
     )
