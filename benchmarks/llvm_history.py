@@ -18,16 +18,16 @@ from app.domain.verdicts.failures import Failure
 from app.zstd import zstd
 from workers.toolchains.recipes import PCH_FOLDER
 
-# The folders whose files use each precompiled header, as in inject.cmake.
+# The folders whose files use each precompiled header, as in headers.cmake and tablegen.cmake.
 _PCH_USERS = {
-    "codegen": r"lib/(CodeGen/|Target/X86/[^/]+$)",
-    "ir": r"lib/(IR|Analysis|Transforms|Passes|Linker|AsmParser|Bitcode)/|lib/Target/[^/]+$",
-    "support": r"lib/(Support|MC|Object|DebugInfo|ProfileData|Remarks|TextAPI|BinaryFormat)/",
+    "codegen": r"lib/(CodeGen/|Target/X86/[^/]+$)|tools/(opt|llc)/",
+    "ir": r"lib/(IR|Analysis|Transforms|Passes|Linker|AsmParser|IRReader|Bitcode|ProfileData)/|lib/Target/[^/]+$",
+    "mc": r"lib/(MC|Object|Target/X86/(MCTargetDesc|AsmParser|InstPrinter|Disassembler))/",
+    "support": r"lib/(Support|DebugInfo|Remarks|TextAPI|BinaryFormat)/",
+    "tablegen": r"(utils|lib)/TableGen/",
 }
-_OPTIMIZED = (
-    r"(utils|lib)/TableGen/"
-    r"|lib/Support/(APInt|FoldingSet|Small(PtrSet|Vector)|String(Map|Ref)|Twine|raw_ostream|xxhash)\."
-)
+_HOT_IN_SUPPORT = re.findall(r"foreach\(name (.*)\)", (PCH_FOLDER / "tablegen.cmake").read_text())[0].split()
+_OPTIMIZED = rf"{_PCH_USERS['tablegen']}|lib/Support/({'|'.join(_HOT_IN_SUPPORT)})\."
 
 
 class Regression(NamedTuple):

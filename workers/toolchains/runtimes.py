@@ -99,6 +99,7 @@ class Runtimes:
         return {
             "CMAKE_C_FLAGS_RELEASE": level,
             "CMAKE_CXX_FLAGS_RELEASE": level,
+            "CMAKE_POSITION_INDEPENDENT_CODE": "ON",  # a static library's compiles then hit those of its shared twin
             # Older lists of exports name symbols that do not exist, which lld refuses unless told.
             "CMAKE_SHARED_LINKER_FLAGS": f"-fuse-ld=lld -Wl,--undefined-version,-rpath,{host}/lib",
             **{

@@ -1,0 +1,73 @@
+# Precompiled headers, for the versions of LLVM that bring none.
+function(culprit_precompile target header)
+  target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${CULPRIT_PCH_DIR}/${header}.h>")
+  # With a timestamp inside, ccache would miss on every rebuilt header.
+  target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endfunction()
+
+function(culprit_shared_header header)
+  file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/culprit_${header}.cpp CONTENT "")
+  add_library(culprit_${header} OBJECT EXCLUDE_FROM_ALL ${CMAKE_BINARY_DIR}/culprit_${header}.cpp)
+  llvm_update_compile_flags(culprit_${header})
+  culprit_precompile(culprit_${header} ${header})
+endfunction()
+
+function(culprit_reuse library header)
+  # Reusing a C++ header for a C file breaks CMake's generation step.
+  get_target_property(sources ${library} SOURCES)
+  get_target_property(folder ${library} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.c$")
+  foreach(source ${sources})
+    get_filename_component(source ${source} ABSOLUTE BASE_DIR ${folder})
+    set_source_files_properties(${source} TARGET_DIRECTORY ${library} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  endforeach()
+  target_precompile_headers(${library} REUSE_FROM culprit_${header})
+endfunction()
+
+function(culprit_add_headers)
+  if(NOT TARGET LLVMSupport OR NOT TARGET intrinsics_gen)
+    return()
+  endif()
+  get_target_property(own_headers LLVMSupport PRECOMPILE_HEADERS)
+  if(own_headers)  # LLVM 23 brings its own
+    return()
+  endif()
+
+  # LLVM's many small libraries share four headers.
+  foreach(header support mc ir codegen)
+    culprit_shared_header(${header})
+  endforeach()
+  foreach(generated intrinsics_gen vt_gen analysis_gen)
+    if(TARGET ${generated})
+      add_dependencies(culprit_ir ${generated})
+      add_dependencies(culprit_codegen ${generated})
+    endif()
+  endforeach()
+  # Whatever uses a header must link the library that holds its inline functions.
+  string(REPLACE ";" "|" backends "${LLVM_TARGETS_TO_BUILD}")
+  get_property(libraries GLOBAL PROPERTY LLVM_LIBS)
+  foreach(library ${libraries} LLVMTableGen llvm-tblgen llc opt)
+    if(NOT TARGET ${library})
+      continue()
+    elseif(library MATCHES "^(LLVM(.*CodeGen|SelectionDAG|AsmPrinter|GlobalISel|MIRParser|OptDriver)|llc|opt)$")
+      culprit_reuse(${library} codegen)
+    elseif(library MATCHES "^LLVM(Core|Analysis|TransformUtils|ScalarOpts|ipo|Vectorize|.*InstCombine|Instrumentation|Coroutines|ObjCARCOpts|Passes|Linker|AsmParser|IRReader|Bit(Reader|Writer)|ProfileData|Target|FrontendOpenMP)$")
+      culprit_reuse(${library} ir)
+    elseif(library MATCHES "^LLVM(MC.*|Object|(${backends})(Desc|AsmParser|AsmPrinter|Disassembler))$")
+      culprit_reuse(${library} mc)
+    elseif(library MATCHES "^(LLVM(Support|DebugInfo.*|Remarks|TextAPI|Symbolize|BinaryFormat|TableGen)|llvm-tblgen)$")
+      culprit_reuse(${library} support)
+    endif()
+  endforeach()
+
+  # Clang's few large libraries have flags of their own, so each precompiles for itself.
+  foreach(pair Basic:support Lex:support Driver:driver AST:ast Analysis:ast CodeGen:irgen
+               Sema:sema Parse:sema Serialization:sema Frontend:sema)
+    string(REPLACE ":" ";" pair ${pair})
+    list(GET pair 0 library)
+    list(GET pair 1 header)
+    if(TARGET obj.clang${library})
+      culprit_precompile(obj.clang${library} ${header})
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,43 @@
+# In a library that has C files, LLVM sets -fno-rtti and its like on each C++ file.
+function(culprit_flags_of_first_source library result)
+  get_target_property(sources ${library} SOURCES)
+  get_target_property(folder ${library} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "^[A-Za-z]+\\.cpp$")
+  list(GET sources 0 source)
+  get_property(flags SOURCE ${folder}/${source} TARGET_DIRECTORY ${library} PROPERTY COMPILE_FLAGS)
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
+# At -O0 each file would generate its own copy of the headers' inline functions. Instead, one object holds them all.
+# Those that nothing calls may name code that is not linked, so they must be dropped: hence hidden, and in programs only.
+function(culprit_generate_inlines_once)
+  if(BUILD_SHARED_LIBS OR LLVM_BUILD_LLVM_DYLIB OR LLVM_LINK_LLVM_DYLIB OR LLVM_ENABLE_PLUGINS
+     OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O0" OR NOT TARGET LLVMSupport OR NOT TARGET intrinsics_gen)
+    return()
+  endif()
+  # Other projects make shared libraries of their own. So do the runtimes, which were tried only beside LLVM's own headers.
+  get_target_property(own_headers LLVMSupport PRECOMPILE_HEADERS)
+  if(LLVM_ENABLE_PROJECTS AND NOT (own_headers AND LLVM_ENABLE_PROJECTS MATCHES "^(clang|lld|;)+$"))
+    return()
+  endif()
+  foreach(library LLVMSupport LLVMMC LLVMCore LLVMCodeGen obj.clangAST obj.clangCodeGen)
+    if(NOT TARGET ${library})
+      continue()
+    endif()
+    get_target_property(owner ${library} PRECOMPILE_HEADERS_REUSE_FROM)
+    get_target_property(headers ${library} PRECOMPILE_HEADERS)
+    if(headers)
+      set(owner ${library})
+    elseif(NOT owner MATCHES "^culprit_")
+      continue()
+    endif()
+    target_compile_options(${owner} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fpch-codegen>)
+    set(source ${CMAKE_BINARY_DIR}/culprit_inlines_${library}.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT "")
+    culprit_flags_of_first_source(${library} flags)
+    target_sources(${library} PRIVATE ${source})
+    set_source_files_properties(${source} TARGET_DIRECTORY ${library}
+                                PROPERTIES COMPILE_FLAGS "${flags} -Xclang -building-pch-with-obj -fvisibility=hidden")
+  endforeach()
+  set_property(TARGET LLVMSupport APPEND PROPERTY INTERFACE_LINK_OPTIONS -Wl,--gc-sections)
+endfunction()
