@@ -100,7 +100,8 @@ class Shell:
         prepared = _as_release(preparation) or resolve_job(preparation, mirror)
         recipe, scope = prepared.recipe, prepared.scope
         runner = Runner(recipe, request.files, project, cache, service.config.limits, self.host, store, pool, context)
-        where = {"configuration": recipe.key, "on": Requirements(toolkit=prepared.placement.toolkit)}
+        on = Requirements.of(request.spec, prepared.placement).model_copy(update={"gpus": ()})
+        where = {"configuration": recipe.key, "on": on}
         if isinstance(scope, ReleaseList):
             return self._start(argv, runner, OnToolchain(target=Release(scope.versions[0]), **where))
         assert isinstance(scope, Ends) and scope.bad

@@ -14,7 +14,7 @@ def inherit_runs(session: Session, job: Job) -> str | None:
         earlier = session.get(Job, earlier.continues)
     if not (earlier and earlier.recipe and job.recipe):
         return None
-    if earlier.placement.toolkit != job.placement.toolkit:
+    if earlier.placement.toolkits != job.placement.toolkits:
         return "the earlier job's runs are left out, since its GPU toolkit differed"
     runs = session.scalars(select(RunRecord).where(RunRecord.job_id == earlier.id).order_by(RunRecord.id)).all()
     session.add_all(RunRecord(job_id=job.id, target=r.target, facts=r.facts, provenance=r.provenance) for r in runs)

@@ -25,7 +25,7 @@ _HEADERS = Path(__file__).with_name("include")
 @dataclass(frozen=True)
 class GpuSetup:
     pool: GpuPool
-    toolkit: Toolkit | None
+    toolkits: Sequence[Toolkit]
     cards: Sequence[Card]
     """Any one of them will do. Empty if the job needs no GPU."""
     canary: Canary | None
@@ -36,21 +36,22 @@ class GpuSetup:
         cards = pool.suitable(on) if on.gpus else []
         calls = compiles(simple_commands(spec, files))
         canary = toolchain_canary(cards[0].gpu, needs, calls) if cards and spec.canary else None
-        return cls(pool, on.toolkit, cards, canary, bool(needs.offload))
+        return cls(pool, on.toolkits, cards, canary, bool(needs.offload))
 
     def for_release(self, version: str) -> Self:
-        """A search keeps one toolkit. A release that is too old to read it gets one that it can read."""
-        major, own = version_key(version)[0], self.toolkit
-        if not own or own.oldest_clang <= major:
-            return self
-        older = (each for each in DOWNLOADS if each.kind == own.kind and each.oldest_clang <= major)
-        return replace(self, toolkit=next(older, own))
+        """A search keeps its toolkits. A release that is too old to read one gets one that it can read."""
+        major = version_key(version)[0]
+
+        def readable(own: Toolkit) -> Toolkit:
+            return next((t for t in (own, *DOWNLOADS) if t.kind == own.kind and t.oldest_clang <= major), own)
+
+        return replace(self, toolkits=[*map(readable, self.toolkits)])
 
     def attach(self, sandbox: Sandbox, host_tools: str, context: TaskContext) -> None:
         """All but a GPU."""
         if self.offloads:
             sandbox.extend("CPATH", sandbox.mount(_HEADERS, "include"))
-        if self.toolkit:
-            self.pool.attach_toolkit(self.toolkit, sandbox, context)
+        for toolkit in self.toolkits:
+            self.pool.attach_toolkit(toolkit, sandbox, context)
         if self.canary:
             attach_kernels(sandbox, host_tools)

@@ -6,6 +6,7 @@ from app.domain.job.revisions import version_key
 from app.domain.model import Value
 
 Vendor = Literal["nvidia", "amd"]
+ToolkitKind = Literal["CUDA", "ROCm"]
 _LLVM_OF_ROCM = {(5, 2): 15, (5, 5): 16, (5, 7): 17, (6, 2): 18, (6, 4): 19, (7, 0): 20, (7, 2): 22}
 
 
@@ -45,7 +46,7 @@ class Gpu(Value):
 
 
 class Toolkit(Value):
-    kind: Literal["CUDA", "ROCm"]
+    kind: ToolkitKind
     version: str
     architectures: tuple[str, ...] = ()
     """Those that its ptxas accepts, or that its device libraries cover."""
@@ -62,10 +63,19 @@ class Toolkit(Value):
         return f"{self.kind} {self.version}"
 
 
-class Placement(Value):
+class WithToolkits(Value):
+    toolkit: Toolkit | None = None
+    second_toolkit: Toolkit | None = None
+    """The other vendor's, for a job that compiles for both."""
+
+    @property
+    def toolkits(self) -> list[Toolkit]:
+        return [toolkit for toolkit in (self.toolkit, self.second_toolkit) if toolkit]
+
+
+class Placement(WithToolkits):
     """What stays the same for all of a job's runs, so that only the commit varies."""
 
-    toolkit: Toolkit | None = None
     architectures: tuple[str, ...] = ()
     """Those that the program is compiled for, where the job's `gpu` leaves that open."""
     gpu: str | None = None

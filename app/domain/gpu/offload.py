@@ -69,6 +69,10 @@ class Compile:
         return self.language in ("cuda", "hip") and not self.has("-cc1|-nogpuinc|-nocudainc|--no-offload-inc")
 
     @property
+    def takes_toolkit(self) -> bool:
+        return self.takes_device_libraries or self.takes_toolkit_headers
+
+    @property
     def sanitizers(self) -> list[str]:
         return [name for names in re.findall(r"-fsanitize=([\w,-]+)", self.command) for name in names.split(",")]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from app.domain.builds.needs import Needs
-from app.domain.gpu.equipment import Placement, Toolkit, plain_architecture, vendor_of
+from app.domain.gpu.equipment import Placement, Toolkit, ToolkitKind, plain_architecture, vendor_of
 from app.domain.gpu.offload import TRIPLES, Compile, compiles
 from app.domain.job.revisions import version_key
 from app.domain.job.scripts import simple_commands, split_commands
@@ -51,7 +51,12 @@ def place(
     cards = _cards(spec, files, needs)
     if (cards or spec.gpu) and (hiding := next(filter(None, map(_HIDES_THE_GPU.search, commands)), None)):
         raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.")
-    return Placement(toolkit=_toolkit(spec, commands, calls, needs, toolkits, oldest, bool(cards)), architectures=cards)
+    kinds = _kinds_of_toolkit(spec, commands, calls, needs, cards)
+    choices = [_suitable_toolkits(kind, calls, needs, toolkits, oldest, bool(cards)) for kind in kinds]
+    first = choices[0][0] if choices else None
+    # Few nodes have both vendors' toolkits installed, but any can download one.
+    second = max(choices[1], key=lambda t: t.downloaded != choices[0][0].downloaded) if choices[1:] else None
+    return Placement(toolkit=first, second_toolkit=second, architectures=cards)
 
 
 def _check_flags(call: Compile, needs: Needs) -> None:
@@ -116,24 +121,29 @@ def _runs_on(compiled: str, card: str, needs: Needs) -> bool:
     return int(compiled[3:]) <= int(card[3:]) and (compiled[:-1] == card[:-1] or "openmp" not in needs.offload)
 
 
-def _toolkit(
-    spec: JobSpec,
-    commands: Sequence[str],
+def _kinds_of_toolkit(
+    spec: JobSpec, commands: Sequence[str], calls: Sequence[Compile], needs: Needs, cards: Sequence[str]
+) -> list[ToolkitKind]:
+    """That of the cards first."""
+    using = [call for call in calls if call.takes_toolkit]
+    vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
+    assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
+    if not ("nvidia" in vendors or assembled or any(map(_CUDA_TOOL.search, commands))):
+        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, spec.gpu)} else []
+    if "amd" not in vendors:
+        return ["CUDA"]
+    return ["ROCm", "CUDA"] if {*map(vendor_of, cards)} == {"amd"} else ["CUDA", "ROCm"]
+
+
+def _suitable_toolkits(
+    kind: ToolkitKind,
     calls: Sequence[Compile],
     needs: Needs,
     toolkits: Collection[Toolkit],
     oldest: OldestClang | None,
     on_gpu: bool,
-) -> Toolkit | None:
-    using = [call for call in calls if call.takes_device_libraries or call.takes_toolkit_headers]
-    vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
-    assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
-    if "nvidia" in vendors or assembled or any(map(_CUDA_TOOL.search, commands)):
-        kind = "CUDA"
-    elif "amd" in vendors or "amd" in map(vendor_of, spec.gpu):
-        kind = "ROCm"
-    else:
-        return None
+) -> list[Toolkit]:
+    """The best first."""
     names = [n for n in needs.architectures if n.startswith("sm_" if kind == "CUDA" else "gfx") and "generic" not in n]
     offered = [toolkit for toolkit in toolkits if toolkit.kind == kind]
     suitable = [t for t in offered if {*map(plain_architecture, names)} <= {*t.architectures}]
@@ -144,7 +154,7 @@ def _toolkit(
             f"{' and '.join(sorted({*map(str, offered)}))} cannot compile for {' and '.join(names)}; "
             "choose another architecture, or list a toolkit that knows it under 'toolkits' in the configuration."
         )
-    if oldest and oldest.major and using:
+    if oldest and oldest.major and any(call.takes_toolkit for call in calls):
         suitable = _readable_by(oldest.name, oldest.major, suitable)
     known = version_key(oldest.newest_cuda) if oldest and oldest.newest_cuda and kind == "CUDA" else None
     if known and any(call.takes_toolkit_headers for call in calls):
@@ -167,7 +177,7 @@ def _toolkit(
         familiar = bool(known and version <= known) or kind == "ROCm"
         return toolkit.downloaded, not familiar, [-part for part in version] if familiar else version
 
-    return min(suitable, key=preference)
+    return sorted(suitable, key=preference)
 
 
 def _readable_by(clang: str, major: int, toolkits: Sequence[Toolkit]) -> list[Toolkit]:

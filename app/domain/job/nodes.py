@@ -3,9 +3,8 @@
 from typing import NamedTuple, Self
 
 from app.domain.builds.recipe import BuildTools
-from app.domain.gpu.equipment import Equipment, Gpu, Placement, Toolkit, plain_architecture
+from app.domain.gpu.equipment import Equipment, Gpu, Placement, WithToolkits, plain_architecture
 from app.domain.job.spec import JobSpec
-from app.domain.model import Value
 
 
 class NodeInfo(NamedTuple):
@@ -17,12 +16,11 @@ class NodeInfo(NamedTuple):
     """It works only on the jobs that it owns."""
 
 
-class Requirements(Value):
+class Requirements(WithToolkits):
     """Of the node that runs a reproducer. What is absent is free."""
 
     gpus: tuple[str, ...] = ()
     """Architectures or vendors, of which any will do."""
-    toolkit: Toolkit | None = None
     gpu_model: str | None = None
     gpu_driver: str | None = None
     node: str | None = None
@@ -30,7 +28,8 @@ class Requirements(Value):
 
     @classmethod
     def of(cls, spec: JobSpec, placement: Placement) -> Self:
-        return cls(gpus=placement.architectures or spec.gpu, toolkit=placement.toolkit)
+        gpus = placement.architectures or spec.gpu
+        return cls(gpus=gpus, toolkit=placement.toolkit, second_toolkit=placement.second_toolkit)
 
     @property
     def unpinned(self) -> Self:
@@ -58,5 +57,4 @@ class Requirements(Value):
             return f"a GPU ({self.gpu_model or ' or '.join(self.gpus)})"
         if self.gpus and all(gpu.fault for gpu in gpus):
             return f"a GPU in service ({gpus[0].model} failed its check: {gpus[0].fault})"
-        toolkit = self.toolkit
-        return str(toolkit) if toolkit and not toolkit.downloaded and toolkit not in equipment.toolkits else None
+        return next((str(each) for each in self.toolkits if not (each.downloaded or each in equipment.toolkits)), None)

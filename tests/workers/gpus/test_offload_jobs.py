@@ -6,9 +6,10 @@ import pytest
 
 from app.config import read_toml
 from app.domain.builds.needs import infer_needs
-from app.domain.gpu.equipment import Gpu, Toolkit
+from app.domain.gpu.equipment import Equipment, Gpu, Toolkit
 from app.domain.gpu.offload import compiles
 from app.domain.gpu.preflight import OldestClang, place
+from app.domain.job.nodes import Requirements
 from app.domain.job.scripts import simple_commands
 from app.domain.job.spec import JobSpec
 from app.errors import InputError
@@ -25,6 +26,8 @@ from workers.gpus.toolkits import DOWNLOADS, find_toolkits
 
 NVIDIA = "-fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -Xopenmp-target=nvptx64-nvidia-cuda -march=sm_80"
 ROCM = Toolkit(kind="ROCm", version="6.1", architectures=("gfx90a",))
+CUDA = Toolkit(kind="CUDA", version="12.4", architectures=("sm_90",))
+BOTH_VENDORS = "clang -fopenmp --offload-arch=gfx90a,sm_90 a.c"
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples" / "offload").glob("*/*.toml"))
 
 
@@ -39,13 +42,7 @@ EXAMPLES = sorted((Path(__file__).parents[3] / "examples" / "offload").glob("*/*
         ("clang -fopenmp a.c", "clang", "X86", "openmp", ""),
         (f"clang++ {NVIDIA} -c a.cpp", "clang clang++", "NVPTX X86", "openmp", "sm_80"),
         (f'FLAGS="{NVIDIA}"\nclang $FLAGS a.c', "clang", "NVPTX X86", "openmp", "sm_80"),
-        (
-            "clang -fopenmp --offload-arch=gfx90a,sm_90 a.c",
-            "clang ld.lld",
-            "AMDGPU NVPTX X86",
-            "openmp",
-            "gfx90a sm_90",
-        ),
+        (BOTH_VENDORS, "clang ld.lld", "AMDGPU NVPTX X86", "openmp", "gfx90a sm_90"),
         ("flang -fopenmp --offload-arch=sm_80 -nogpulib -c a.f90", "flang", "NVPTX X86", "", "sm_80"),
         ("flang-new a.f90", "clang flang-new", "X86", "flang", ""),
         ("clang++ -c a.cu", "clang++", "NVPTX X86", "", ""),
@@ -81,7 +78,27 @@ def placed(toolkits=(*DOWNLOADS, ROCM), **fields):
 )
 def test_the_toolkit_and_the_cards_follow_from_the_flags(fields, toolkit, cards):
     placement = placed(**fields)
-    assert (str(placement.toolkit), placement.architectures) == (toolkit, cards)
+    assert (str(placement.toolkit), placement.second_toolkit, placement.architectures) == (toolkit, None, cards)
+
+
+@pytest.mark.parametrize(
+    ("fields", "toolkits"),
+    [
+        ({"toolkits": DOWNLOADS}, "CUDA 12.2, ROCm 6.4"),
+        ({"toolkits": [*DOWNLOADS, ROCM]}, "CUDA 12.2, ROCm 6.1"),
+        ({"toolkits": [CUDA, ROCM]}, "CUDA 12.4, ROCm 6.1"),
+        # They may be installed on different nodes.
+        ({"toolkits": [*DOWNLOADS, CUDA, ROCM]}, "CUDA 12.4, ROCm 6.4"),
+        ({"toolkits": [*DOWNLOADS, CUDA, ROCM], "run": "./a.out", "gpu": "amd"}, "ROCm 6.1, CUDA 12.2"),
+    ],
+)
+def test_a_job_that_compiles_for_both_vendors_gets_both_toolkits(fields, toolkits):
+    assert ", ".join(map(str, placed(command=BOTH_VENDORS, **fields).toolkits)) == toolkits
+
+
+def test_both_toolkits_are_asked_of_the_node():
+    on = Requirements.of(JobSpec(command=BOTH_VENDORS), placed([CUDA, ROCM], command=BOTH_VENDORS))
+    assert [on.lacking_in(Equipment(toolkits=own)) for own in ([CUDA], [CUDA, ROCM])] == ["ROCm 6.1", None]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +113,7 @@ def test_the_toolkit_and_the_cards_follow_from_the_flags(fields, toolkit, cards)
         ({"command": "clang -fopenmp --offload-arch=sm_35 a.c"}, "CUDA 12.2 and CUDA 12.9 cannot compile for sm_35"),
         ({"command": "llc a.ll", "run": "CUDA_VISIBLE_DEVICES=1 ./go", "gpu": "nvidia"}, "would hide the one GPU"),
         ({"command": "clang -c a.hip", "toolkits": ()}, "needs ROCm, which no worker has"),
+        ({"command": BOTH_VENDORS, "toolkits": [CUDA]}, "needs ROCm, which no worker has"),
     ],
 )
 def test_dead_ends_are_refused_with_their_fix(fields, advice):
@@ -170,8 +188,9 @@ def test_an_old_clang_gets_a_rocm_that_it_can_read_or_is_refused():
     assert str(place(spec, {}, needs, [*DOWNLOADS, ROCM], clang).toolkit) == "ROCm 5.2"
     with pytest.raises(InputError, match="clang 16 cannot read the device libraries of ROCm"):
         place(spec, {}, needs, [ROCM], clang)
-    setup = GpuSetup(None, ROCM, [], None, True)
-    assert [str(setup.for_release(version).toolkit) for version in ("16.0.6", "17.0.6")] == ["ROCm 5.2", "ROCm 6.1"]
+    setup = GpuSetup(None, [CUDA, ROCM], [], None, True)
+    assert [*map(str, setup.for_release("16.0.6").toolkits)] == ["CUDA 12.4", "ROCm 5.2"]
+    assert setup.for_release("17.0.6").toolkits == [CUDA, ROCM]
 
 
 def test_listed_toolkits_are_read_or_refused(tmp_path):
@@ -192,7 +211,7 @@ def test_device_code_is_offered_no_float128_by_a_new_glibc(service, host, target
         "a.c": b"#include <bits/floatn.h>\n__glibc_clang_prereq(3, 9)\n",
     }
     spec = JobSpec(command=f"clang --target={target} -nogpulib -isystem glibc -E -P a.c")
-    gpus = GpuSetup(GpuPool(service.settings, host), None, [], None, offloads=True)
+    gpus = GpuSetup(GpuPool(service.settings, host), [], [], None, offloads=True)
     reproducer = Reproducer(spec, files, host, service.settings.operator.limits, TaskContext(), gpus)
     assert reproducer.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]
 
