@@ -21,7 +21,7 @@ from workers.toolchains.recipes import PCH_FOLDER
 def commands(ours: str) -> dict[str, str]:
     ours = re.sub(r" -o \S+", " -MD -MF /tmp/unit.d -o /tmp/unit.o", ours)
     plain = re.sub(r" -Winvalid-pch| -fpch-codegen| -Xclang -include(-pch)? -Xclang \S+", "", ours)
-    return {"baseline": f"ccache {plain.replace(' -O0', ' -O3')}", "culprit": f"ccache {ours}"}
+    return {"baseline": f"ccache {re.sub(' -O[012]', ' -O3', plain)}", "culprit": f"ccache {ours}"}
 
 
 def main() -> None:

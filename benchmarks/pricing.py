@@ -16,6 +16,8 @@ class Flags(NamedTuple):
 
     precompiled: bool
     miss: float
+    tablegen_miss: float
+    """For a file that TableGen uses, which Culprit optimises too."""
     hit: float
     step: float
     """To check out, link, and all else that each build does."""
@@ -31,20 +33,20 @@ class Flags(NamedTuple):
     """A failed build is tried again in an empty folder, up to the file that failed."""
 
 
-BASELINE = Flags(precompiled=False, miss=3.61, hit=0.024, step=3, run=0.1)
+BASELINE = Flags(precompiled=False, miss=3.83, tablegen_miss=3.48, hit=0.031, step=3, run=0.1)
 CULPRIT = Flags(
     precompiled=True,
-    miss=0.83,
-    hit=0.025,
+    miss=0.72,
+    tablegen_miss=2.28,
+    hit=0.032,
     step=4,
     run=1.4,
-    configure=15,
-    headers=29,
+    configure=22,
+    headers=31,
     restore=3,
     retries=True,
 )
-# Both sides optimise TableGen: to compile one of its files, and to generate all tables.
-OPTIMIZED_MISS, TABLES = 2.9, 25
+TABLES = 38  # to generate them all, which takes both sides as long
 
 # Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
 REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
@@ -100,7 +102,7 @@ class Workspace:
         missed &= stale
         seconds = flags.step + flags.hit * (stale & ~missed).bit_count()
         seconds += flags.miss * (missed & ~reach.optimized).bit_count()
-        seconds += OPTIMIZED_MISS * (missed & reach.optimized).bit_count()
+        seconds += flags.tablegen_miss * (missed & reach.optimized).bit_count()
         seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
         seconds += TABLES * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
         return seconds + flags.headers * missed.bit_count() / len(reach.units)
