@@ -16,7 +16,8 @@ from app.jobs.service import Service
 from app.jobs.submission import cancel, fail
 from app.jobs.waiting import wait_for_node
 from culprit import terminal
-from culprit.wiring import open_service, stop_on_signals
+from culprit.signals import stop_on_signals
+from culprit.wiring import open_service
 from workers.node import Worker
 from workers.toolchains.host import Host
 
@@ -59,7 +60,8 @@ def own_worker(*, sandboxed: bool, quiet: bool) -> Iterator[Callable[[Start | st
     with open_service() as service:
         host = Host.prepare(service.settings, terminal.say, sandboxed=sandboxed)
         worker = Worker(service, host, private=True, echo=terminal.say)
-        stop = stop_on_signals()
+        stop = Event()
+        stop_on_signals(stop.set)
 
         def run(start: Start | str) -> JobResult:
             job_id = start if isinstance(start, str) else start(service, worker.id)

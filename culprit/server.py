@@ -18,8 +18,9 @@ from app.jobs.sweeper import sweep
 from app.periodic import every
 from app.tokens import create_token, revoke_tokens
 from culprit.logs import log_to_stderr
+from culprit.signals import drain_on_signal, stop_on_signals
 from culprit.terminal import say
-from culprit.wiring import drain_on_signal, open_service, stop_on_signals
+from culprit.wiring import open_service
 from workers.node import Worker
 from workers.toolchains.host import Host
 
@@ -50,7 +51,7 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         if worker:
             running.enter_context(worker)
         drain_on_signal(worker.drain if worker else lambda: None, server.stop)
-        signalled = stop_on_signals()  # uvicorn raises the signal again once it has stopped
+        stop_on_signals(server.stop)  # until uvicorn takes them over, and when it raises one again after stopping
         stop = threading.Event()
         every(min(service.settings.lease_seconds / 2, 2), lambda: sweep(service), stop)
         for channel, sender in senders.items():  # apart, so that one's outage does not delay another
@@ -64,8 +65,7 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
             revoke_tokens(service.db, _SIGN_IN)
             say(f"Sign in: {address}/sign-in#{create_token(service.db, _SIGN_IN, ['admin'])}")
         gc.freeze()  # or each full collection walks all the libraries, and stalls every request meanwhile
-        if not signalled.is_set():
-            server.run([listener])
+        server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,5 +1,6 @@
 import itertools
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -103,11 +104,11 @@ def start(tmp_path):
         return started[-1]
 
     yield launch
-    for process in started:
-        process.popen.terminate()
-    for process in started:
-        process.stop()
-        print(process.output)
+    with ExitStack() as ending:  # one that hangs still shows its output, and leaves no other running
+        for process in started:
+            process.popen.terminate()
+            ending.callback(lambda process=process: print(process.output))
+            ending.callback(process.stop)
 
 
 @pytest.fixture

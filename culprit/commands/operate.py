@@ -1,5 +1,6 @@
 """Commands for whoever runs the service."""
 
+from threading import Event
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
@@ -34,15 +35,17 @@ def worker(no_sandbox: NoSandbox = False) -> None:
     SIGUSR1 drains it: it finishes its current step, and exits. SIGTERM and Ctrl-C hand that step to another worker.
     """
     from culprit.logs import log_to_stderr
+    from culprit.signals import drain_on_signal, stop_on_signals
     from culprit.terminal import say
-    from culprit.wiring import drain_on_signal, open_service, stop_on_signals
+    from culprit.wiring import open_service
     from workers.node import Worker
     from workers.toolchains.host import Host
 
     with open_service() as service:
         log_to_stderr(service.settings)
         node = Worker(service, Host.prepare(service.settings, say, sandboxed=not no_sandbox))
-        stop = stop_on_signals()
+        stop = Event()
+        stop_on_signals(stop.set)
         drain_on_signal(node.drain, stop.set)
         with node:
             say(f"Worker {node.id} is ready.")
