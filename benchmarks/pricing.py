@@ -23,6 +23,8 @@ class Flags(NamedTuple):
     """To check out, link, and all else that each build does."""
     run: float
     """One run of a small reproducer. Assumed, but for the ratio between -O0 and -O3."""
+    tables: tuple[float, ...]
+    """To generate them all, in each fifth of the history."""
     configure: float = 0
     """From nothing, which Culprit does whenever a CMake file has changed."""
     headers: float = 0
@@ -33,7 +35,9 @@ class Flags(NamedTuple):
     """A failed build is tried again in an empty folder, up to the file that failed."""
 
 
-BASELINE = Flags(precompiled=False, miss=3.83, tablegen_miss=3.48, hit=0.031, step=3, run=0.1)
+BASELINE = Flags(
+    precompiled=False, miss=3.83, tablegen_miss=3.48, hit=0.031, step=3, run=0.1, tables=(36, 153, 59, 40, 33)
+)
 CULPRIT = Flags(
     precompiled=True,
     miss=0.72,
@@ -41,12 +45,12 @@ CULPRIT = Flags(
     hit=0.032,
     step=4,
     run=1.4,
+    tables=(59, 150, 59, 38, 36),
     configure=22,
     headers=31,
     restore=3,
     retries=True,
 )
-TABLES = 38  # to generate them all, which takes both sides as long
 
 # Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
 REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
@@ -80,7 +84,7 @@ class Workspace:
         for neighbour in self._compiled[max(place - 1, 0) : place + 1]:
             missed &= reach.union(self._history.paths_between(neighbour, index))
         insort(self._compiled, index)
-        retry = (self._flags.configure + TABLES) * (self._flags.retries and index in self._broken)
+        retry = (self._flags.configure + self._tables(index)) * (self._flags.retries and index in self._broken)
         return self._build(index, reach, missed, set()) + retry
 
     def build(self, target: Buildable, culprit: int) -> float:
@@ -94,6 +98,9 @@ class Workspace:
         reach = self._history.reach(base, self._backend, self._flags.precompiled)
         return self._build(base, reach, reach.union(paths), paths)
 
+    def _tables(self, index: int) -> float:
+        return self._flags.tables[index * len(self._flags.tables) // len(self._history.changes)]
+
     def _build(self, index: int, reach, missed: int, reverted: set[str]) -> float:
         flags, fresh = self._flags, self._at is None
         paths = set() if fresh else self._history.paths_between(self._at, index) | self._touched | reverted
@@ -104,7 +111,7 @@ class Workspace:
         seconds += flags.miss * (missed & ~reach.optimized).bit_count()
         seconds += flags.tablegen_miss * (missed & reach.optimized).bit_count()
         seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
-        seconds += TABLES * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
+        seconds += self._tables(index) * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
         return seconds + flags.headers * missed.bit_count() / len(reach.units)
 
 
