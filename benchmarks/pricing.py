@@ -25,6 +25,8 @@ class Flags(NamedTuple):
     """One run of a small reproducer. Assumed, but for the ratio between -O0 and -O3."""
     tables: tuple[float, ...]
     """To generate them all, in each fifth of the history."""
+    tables_hit: float | None = None
+    """To take them all from ccache, on the side that keeps them there."""
     configure: float = 0
     """From nothing, which Culprit does whenever a CMake file has changed."""
     headers: float = 0
@@ -46,6 +48,7 @@ CULPRIT = Flags(
     step=4,
     run=1.4,
     tables=(59, 150, 59, 38, 36),
+    tables_hit=2,
     configure=22,
     headers=31,
     restore=3,
@@ -70,6 +73,10 @@ def reverting(index: int, base: int, culprit: int) -> str:
     )
 
 
+def _changes_tables(paths: set[str], reach) -> bool:
+    return any(_TABLEGEN.search(path) and reach.of(path) for path in paths)
+
+
 class Workspace:
     def __init__(self, history, backend: str, flags: Flags, broken: Set[int] = frozenset()) -> None:
         self._history, self._backend, self._flags, self._broken = history, backend, flags, broken
@@ -80,12 +87,14 @@ class Workspace:
     def move(self, index: int) -> float:
         """With ccache, a unit is compiled only if it differs from the nearest built commit on each side."""
         reach = self._history.reach(index, self._backend, self._flags.precompiled)
-        place, missed = bisect(self._compiled, index), reach.everything
+        place, missed, has_tables = bisect(self._compiled, index), reach.everything, False
         for neighbour in self._compiled[max(place - 1, 0) : place + 1]:
-            missed &= reach.union(self._history.paths_between(neighbour, index))
+            paths = self._history.paths_between(neighbour, index)
+            missed &= reach.union(paths)
+            has_tables |= neighbour not in self._broken and not _changes_tables(paths, reach)
         insort(self._compiled, index)
         retry = (self._flags.configure + self._tables(index)) * (self._flags.retries and index in self._broken)
-        return self._build(index, reach, missed, set()) + retry
+        return self._build(index, reach, missed, set(), has_tables) + retry
 
     def build(self, target: Buildable, culprit: int) -> float:
         if isinstance(target, Commit):
@@ -96,12 +105,13 @@ class Workspace:
             self._touched |= self._history.paths_between(base if self._at is None else self._at, base) | paths
             return _CHECKOUT_SECONDS
         reach = self._history.reach(base, self._backend, self._flags.precompiled)
-        return self._build(base, reach, reach.union(paths), paths)
+        has_tables = base in self._compiled and not _changes_tables(paths, reach)
+        return self._build(base, reach, reach.union(paths), paths, has_tables)
 
     def _tables(self, index: int) -> float:
         return self._flags.tables[index * len(self._flags.tables) // len(self._history.changes)]
 
-    def _build(self, index: int, reach, missed: int, reverted: set[str]) -> float:
+    def _build(self, index: int, reach, missed: int, reverted: set[str], has_tables: bool) -> float:
         flags, fresh = self._flags, self._at is None
         paths = set() if fresh else self._history.paths_between(self._at, index) | self._touched | reverted
         self._at, self._touched = index, set(reverted)
@@ -111,7 +121,8 @@ class Workspace:
         seconds += flags.miss * (missed & ~reach.optimized).bit_count()
         seconds += flags.tablegen_miss * (missed & reach.optimized).bit_count()
         seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
-        seconds += self._tables(index) * (fresh or any(_TABLEGEN.search(path) and reach.of(path) for path in paths))
+        if fresh or _changes_tables(paths, reach):
+            seconds += flags.tables_hit if has_tables and flags.tables_hit else self._tables(index)
         return seconds + flags.headers * missed.bit_count() / len(reach.units)
 
 

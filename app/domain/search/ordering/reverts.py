@@ -20,7 +20,7 @@ _CURES_IF_GUILTY = 0.9
 _CURES_IF_INNOCENT = 0.001
 # Each trial is a step that the user sees and a build in the store, so they are kept for real suspects.
 MOST_TRIALS = 40
-_LEAST_CHANCE = 0.015
+_LEAST_CHANCE = 0.005
 
 
 class TrialRevert(NamedTuple):
