@@ -5,20 +5,22 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from app.domain.job.spec import BuildOptions, Script
 from app.domain.model import AnyCase, OneOrMany, UserInput
 from app.domain.search.grid import Grid
 from app.errors import InputError
+from app.secrets import remember_secrets_of
 
 LLVM_REPO = "https://github.com/llvm/llvm-project.git"
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Address = Annotated[str, AfterValidator(remember_secrets_of)]
 Version = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]
 
 
 class Project(UserInput):
-    repo: str = LLVM_REPO
+    repo: Address = LLVM_REPO
     recipe: Annotated[Literal["llvm", "cmake"] | None, AnyCase] = None
     """By what the repository holds, if absent."""
     cmake_args: Annotated[tuple[str, ...], OneOrMany] = ()
@@ -59,12 +61,19 @@ class Ahead(Grid):
     build: BuildOptions = BuildOptions()
 
 
+def _projects_meant(given: object) -> object:
+    """`true` stands for the default project, as everywhere else that none is named."""
+    if isinstance(given, str) and given.strip().lower() in ("true", "false"):
+        given = given.strip().lower() == "true"
+    return (["llvm"] if given else []) if isinstance(given, bool) else given
+
+
 class Builds(UserInput):
-    store: str | None = None
+    store: Address | None = None
     """A folder or an s3:// URL that nodes share. In the home, if absent."""
-    publish: bool = False
-    """Keep an index in the store, for those who read it over HTTP."""
-    published: Annotated[str, Field(pattern=r"^https?://[^\s/]+(/\S*)?$")] | None = None
+    publish: Annotated[tuple[Annotated[str, AnyCase], ...], OneOrMany, BeforeValidator(_projects_meant)] = ()
+    """The projects whose builds anyone who can read the store may use."""
+    published: Annotated[Address, Field(pattern=r"^https?://[^\s/]+(/\S*)?$")] | None = None
     """Another store, which is read for what this one lacks."""
     jobs: int | None = Field(None, gt=0)
     """Compilers at once. One per core, if absent."""
@@ -78,6 +87,8 @@ class Builds(UserInput):
     """How long a finished job keeps its logs."""
     failure_days: float = Field(7, ge=0, le=36_500)
     """How long other jobs take a failed build's word."""
+    check_share: float = Field(0.05, ge=0, le=1)
+    """Of a node's time, for holding stored builds against clean ones while it is idle."""
     ahead: Annotated[tuple[Ahead, ...], OneOrMany] = ()
 
 
@@ -103,8 +114,8 @@ class Config(UserInput):
 
 def read_config(path: Path) -> Config:
     config = Config.read(read_toml(path), str(path))
-    for ahead in config.builds.ahead:
-        config.project(ahead.project)
+    for named in (*(ahead.project for ahead in config.builds.ahead), *config.builds.publish):
+        config.project(named)
     for name, project in config.projects.items():
         if project.is_local:
             repo = str(path.parent / Path(project.repo).expanduser())

@@ -1,8 +1,13 @@
 """The ways in which work fails without saying anything about a commit."""
 
+from app.secrets import without_secrets
+
 
 class CulpritError(Exception):
     """The message is one sentence for the user, naming the cause and the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class InputError(CulpritError):

@@ -1,5 +1,6 @@
 """The environment."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from app.config import Config, Folder, read_config
 from app.domain.model import AnyCase
 from app.errors import InputError
+from app.secrets import remember_secrets_in
 
 
 def _words(given: object) -> object:
@@ -36,6 +38,7 @@ class Environment(BaseSettings):
 
     @classmethod
     def read(cls) -> Self:
+        remember_secrets_in(os.environ)
         try:
             return cls()
         except ValidationError as error:

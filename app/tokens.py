@@ -4,7 +4,7 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, get_args
 
 from limits import RateLimitItemPerMinute
@@ -14,11 +14,25 @@ from sqlalchemy import bindparam, select, update
 
 from app.db.database import Database
 from app.db.models import Token, now
+from app.domain.job.result import JobResult
 from app.errors import ForbiddenError, InputError, LimitError, NoTokenError
 from app.jobs.service import Service
 
 Scope = Literal["read", "submit", "admin"]
 USUAL_SCOPES = ("read", "submit")
+_RECEIPT = (
+    "id",
+    "title",
+    "state",
+    "version",
+    "url",
+    "created_at",
+    "finished_at",
+    "submitter",
+    "continues",
+    "spec",
+    "files",
+)
 _LIVE = Token.revoked_at.is_(None)
 _BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"), _LIVE)
 _requests = FixedWindowRateLimiter(MemoryStorage())
@@ -60,12 +74,26 @@ def may_cancel(token: Token, submitter_id: int | None) -> bool:
     return allows(token, "admin") or (allows(token, "submit") and token.id == submitter_id)
 
 
+def require(token: Token, scope: Scope) -> None:
+    if not allows(token, scope):
+        raise ForbiddenError(f"This token lacks the scope '{scope}'; ask the operator for one that has it.")
+
+
+def as_seen_by(token: Token, job: JobResult) -> JobResult:
+    """For the reply to a request that needs only `submit`. Without `read`, it tells nothing that the job found."""
+    return job if allows(token, "read") else JobResult(**{name: getattr(job, name) for name in _RECEIPT})
+
+
+def revoked_among(db: Database, ids: Collection[int]) -> set[int]:
+    with db.read() as session:
+        return {*session.scalars(select(Token.id).where(Token.id.in_(ids), ~_LIVE))}
+
+
 def admit(service: Service, secret: str, scope: Scope) -> Token:
     """Let one request in. Reads and other requests are counted apart, so that neither uses up the other."""
     if not (token := find_token(service.db, secret)):
         raise NoTokenError("The token is missing, wrong or revoked; get one with `culprit token create NAME`.")
-    if not allows(token, scope):
-        raise ForbiddenError(f"This token lacks the scope '{scope}'; ask the operator for one that has it.")
+    require(token, scope)
     rate = RateLimitItemPerMinute(token.reads_per_minute or service.settings.reads_per_minute)
     if not _requests.hit(rate, token.digest, scope):
         wait = max(1, math.ceil(_requests.get_window_stats(rate, token.digest, scope).reset_time - time.time()))

@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import mean
 
 from app.settings import load_settings
+from workers.building.builder import BUILD_MOUNT, ENVIRONMENT
+from workers.building.recipes import PCH_FOLDER
 from workers.context import TaskContext
 from workers.execution.process import Bounds
-from workers.toolchains.builder import BUILD_MOUNT, ENVIRONMENT
 from workers.toolchains.host import Host
-from workers.toolchains.recipes import PCH_FOLDER
 
 
 def commands(ours: str) -> dict[str, str]:

@@ -16,7 +16,7 @@ from app.domain.search.ordering.clues import Change, Clues, clues_of
 from app.domain.search.ordering.hints import SAMPLE, Dependencies
 from app.domain.verdicts.failures import Failure
 from app.zstd import zstd
-from workers.toolchains.recipes import PCH_FOLDER
+from workers.building.recipes import PCH_FOLDER
 
 # The folders whose files use each precompiled header, as in headers.cmake and tablegen.cmake.
 _PCH_USERS = {

@@ -1,5 +1,6 @@
 """Checks each thing that a job depends on, by using it."""
 
+import secrets
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from rich.text import Text
 
 from app.errors import CulpritError, MachineError
 from app.jobs.service import Service
+from app.secrets import without_secrets
 from app.settings import Settings, load_settings
 from culprit.terminal import plain, print_lines, say
 from culprit.wiring import open_service
@@ -16,7 +18,8 @@ from workers.execution.process import Bounds
 from workers.execution.sandbox import SYSTEM_PATH
 from workers.gpus.pool import GpuPool
 from workers.history.mirror import require_git
-from workers.store.builds import Store
+from workers.store.bucket import Bucket
+from workers.store.room import store_place
 from workers.toolchains.host import Host
 
 _SMALL_PROGRAM = "printf '#include <string>\\nint main() {}' | clang++ -fuse-ld=lld -xc++ - -o program && ./program"
@@ -30,7 +33,7 @@ def examine() -> bool:
         "sandbox": _build_tools,
         "g++": _system_compiler,
         "disk": _disk,
-        "store": lambda settings: f"reachable, id {Store(settings).id}",
+        "store": _store,
         "database": _database,
         "broker": _broker,
         "gpus": _gpus,
@@ -76,6 +79,13 @@ def _disk(settings: Settings) -> str:
     settings.home.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(settings.home).free >> 30
     return f"{free} GB free in {settings.home}" + (f"; LLVM wants about {_LLVM_GB}" if free < _LLVM_GB else "")
+
+
+def _store(settings: Settings) -> str:
+    (bucket := Bucket(place := store_place(settings))).write(trial := f"culprit-trial-{secrets.token_hex(4)}", b"")
+    bucket.listing()
+    bucket.remove([trial])
+    return f"{without_secrets(place)} can be written and listed"
 
 
 def _database(_settings: Settings) -> str:

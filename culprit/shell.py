@@ -4,13 +4,13 @@ import shlex
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from app.db.models import Job
 from app.domain.builds.errors import BuildError
+from app.domain.builds.estimate import first_build_of
 from app.domain.builds.recipe import Recipe
 from app.domain.job.history import Ends, ReleaseList
 from app.domain.job.nodes import Requirements
@@ -20,11 +20,14 @@ from app.domain.job.spec import MAX_FILE_BYTES, JobSpec
 from app.domain.job.targets import Commit, Release
 from app.domain.job.tasks import OnToolchain
 from app.errors import InputError, MachineError
-from app.jobs.builds import add_build, stored_digest
+from app.jobs.builds import add_build, mark_lost, stored_digest
 from app.jobs.outcomes import BuildEnded, Prepared
 from app.jobs.service import Service
 from app.jobs.submission import files_of, find_job
+from app.reporting.sentences import first_build
 from culprit import terminal
+from workers.building.builder import build
+from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.execution.sandbox import OpenSandbox
 from workers.gpus.pool import GpuPool
@@ -32,12 +35,11 @@ from workers.history.mirror import Mirror
 from workers.preparation import NoSuchReleaseError, Preparation
 from workers.resolution import resolve_job
 from workers.runner import Runner
-from workers.store.builds import BuildLostError, Store
-from workers.store.eviction import trim_after_build
+from workers.store.bucket import StoreError
+from workers.store.builds import BuildLostError, Source
 from workers.store.published import adopt
-from workers.toolchains.builder import build
+from workers.store.stores import Stores
 from workers.toolchains.host import Host
-from workers.toolchains.version import build_tools
 
 _USUAL_TOOLS = "clang; opt; llc"  # for a shell, or a script that is not at hand
 
@@ -92,13 +94,14 @@ class Shell:
     def run(self, argv: Sequence[str]) -> int:
         service, request, context = self.service, self.request, TaskContext(terminal.say)
         project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
-        pool, store = GpuPool(service.settings, self.host), Store(service.settings)
+        pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
         toolkits, mirror = pool.equipment.toolkits, Mirror(service.settings.home, project, context)
         preparation = Preparation(
             request.spec, request.files, project, build_tools(), toolkits, cache, self.host, context
         )
         prepared = _as_release(preparation) or resolve_job(preparation, mirror)
         recipe, scope = prepared.recipe, prepared.scope
+        store = stores.current
         runner = Runner(recipe, request.files, project, cache, service.config.limits, self.host, store, pool, context)
         on = Requirements.of(request.spec, prepared.placement).model_copy(update={"gpus": ()})
         where = {"configuration": recipe.key, "on": on}
@@ -106,12 +109,19 @@ class Shell:
             return self._start(argv, runner, OnToolchain(target=Release(scope.versions[0]), **where))
         assert isinstance(scope, Ends) and scope.bad
         commit = Commit(scope.bad.commit)
-        adopt(service, store, recipe, [commit.hash])
-        with suppress(BuildLostError):
+        adopt(store, recipe, [commit.hash], context)
+        try:
             if digest := stored_digest(service, recipe, commit, store.id):
                 return self._start(argv, runner, OnToolchain(target=commit, digest=digest, **where))
-        digest = self._build(commit, recipe, mirror, store)
-        return self._start(argv, runner, OnToolchain(target=commit, digest=digest, **where))
+        except StoreError as error:
+            stores.fall_back(error)
+        except BuildLostError as lost:
+            with service.db.write() as session:
+                mark_lost(session, lost.digest, store.id)
+        digest = self._build(commit, recipe, mirror, stores)
+        return self._start(
+            argv, replace(runner, store=stores.current), OnToolchain(target=commit, digest=digest, **where)
+        )
 
     def _start(self, argv: Sequence[str], runner: Runner, where: OnToolchain) -> int:
         with runner.open(where) as toolchain, self.host.scratch() as scratch:
@@ -123,11 +133,12 @@ class Shell:
             gpus.attach(sandbox, tools, runner.context)
             return sandbox.run_here(argv)
 
-    def _build(self, commit: Commit, recipe: Recipe, mirror: Mirror, store: Store) -> str:
-        context, options = TaskContext(terminal.say), self.service.config.builds
-        terminal.say(f"Building {commit}")
+    def _build(self, commit: Commit, recipe: Recipe, mirror: Mirror, stores: Stores) -> str:
+        context, cost = TaskContext(terminal.say), first_build_of(recipe, None)
+        source = Source(self.request.spec.project, self.request.local_repo, mirror.name, recipe)
+        terminal.say(f"Building {commit}. {first_build(cost)}" if cost else f"Building {commit}")
         with ThreadPoolExecutor(1) as thread, terminal.activity() as show:
-            building = thread.submit(build, commit, recipe, mirror, self.host, store, options, context)
+            building = thread.submit(build, commit, source, mirror, stores, context)
             try:
                 while wait([building], 0.25).not_done:
                     show(context.last_line or "")
@@ -138,7 +149,7 @@ class Shell:
             raise MachineError(f"{commit} does not build ({BuildError.read(ended.output).line}); try a neighbour.")
         with self.service.db.write() as session:
             add_build(session, recipe, commit, ended, socket.gethostname())
-        trim_after_build(self.service, store, ended.digest)
+        stores.settle(ended.series)
         return ended.digest
 
 

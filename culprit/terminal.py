@@ -17,7 +17,7 @@ from app.domain.job.result import OPEN_STATES, Explanation, JobResult, Progress,
 from app.domain.job.targets import Commit
 from app.errors import InputError, MachineError
 from app.reporting.releases import changed_lines
-from app.reporting.sentences import counted, duration, evidence, heading, later_answers, suspicion
+from app.reporting.sentences import counted, duration, evidence, first_build, heading, later_answers, suspicion
 
 INTERRUPTED = 130
 Detail = Literal["output", "diff"]
@@ -93,6 +93,8 @@ def _news(job: JobResult) -> Iterable[tuple[object, Text]]:
             progress.failure,
             plain(f"{'Bad means' if job.spec.bad_when else 'Learned the failure'}: {progress.failure}"),
         )
+    if progress.first_build:
+        yield "first build", plain(first_build(progress.first_build))
     if progress.suspect and job.state in OPEN_STATES:
         yield progress.suspect.commit, plain(f"{suspicion(progress.suspect)} The search goes on.", "bold")
     failed_here = {step.target for step in job.steps if step.fault == "unbuildable"}  # said above
@@ -220,6 +222,7 @@ def show_result(job: JobResult) -> None:
         lines.append(plain(job.error.message, "red"))
     if job.state in OPEN_STATES:
         status = [job.waiting_for and f"Waiting for {job.waiting_for}", _left(job.progress)]
+        status += [first_build(cost) for cost in [job.progress.first_build] if cost]
         status += [suspicion(suspect) for suspect in [job.progress.suspect] if suspect]
         status += [_activity(step) for step in job.steps if step.state == "running"]
         lines += [*map(release_line, job.releases), *(plain(line) for line in status if line)]

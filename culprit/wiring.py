@@ -8,12 +8,16 @@ from sqlalchemy.exc import DBAPIError
 from app.errors import MachineError
 from app.jobs.service import Service
 from app.settings import load_settings
+from workers.store.room import make_room
+from workers.toolchains.host import is_full
 
 
 @contextmanager
 def open_service(*, migrate: bool = False) -> Iterator[Service]:
     try:
-        service = Service(load_settings())
+        if is_full((settings := load_settings()).home):
+            make_room(settings)
+        service = Service(settings)
         service.db.migrate() if migrate else service.db.ensure_current()
         yield service
     except DBAPIError as error:

@@ -6,7 +6,8 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +20,9 @@ from workers.context import TaskContext
 
 COMMAND_SECONDS = 1800
 _POLL_SECONDS = 0.2
+_AT_ONCE = 16  # a bucket answers each request slowly, but many together
 T = TypeVar("T")
+U = TypeVar("U")
 Finished = subprocess.CompletedProcess[bytes]
 
 
@@ -72,6 +75,17 @@ def complete(action: Coroutine[Any, Any, T], name: str, context: TaskContext, se
         return task.result()
 
     return asyncio.run(attend())
+
+
+def each(action: Callable[[T], U], things: Iterable[T], context: TaskContext) -> list[U]:
+    """Several at once."""
+
+    def checked(thing: T) -> U:
+        context.check()
+        return action(thing)
+
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        return list(threads.map(checked, things))
 
 
 def _checking(name: str, context: TaskContext, seconds: float) -> Callable[[], None]:

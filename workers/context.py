@@ -1,5 +1,6 @@
 """How a running task talks to whoever waits for it."""
 
+import logging
 import math
 import threading
 import time
@@ -7,6 +8,9 @@ from collections.abc import Callable
 
 from app.errors import MachineError
 from app.reporting.sentences import duration
+from app.secrets import without_secrets
+
+logger = logging.getLogger(__name__)
 
 
 class StoppedError(Exception):
@@ -23,6 +27,7 @@ class TaskContext:
         """`echo` reaches someone at a terminal."""
         self.stop = threading.Event()
         self.last_line: str | None = None
+        self.warning: str | None = None
         self._echo = echo
         self._seconds = self._deadline = math.inf
         self._unsent: list[str] = []
@@ -44,7 +49,7 @@ class TaskContext:
         return time.monotonic() > self._deadline + self.GRACE_SECONDS
 
     def log(self, text: str) -> None:
-        text = text.replace("\0", "\ufffd")  # Postgres stores no NUL
+        text = without_secrets(text).replace("\0", "\ufffd")  # Postgres stores no NUL
         with self._lock:
             if lines := text[-2000:].strip().splitlines():
                 self.last_line = lines[-1][:200]
@@ -59,7 +64,15 @@ class TaskContext:
         """For what a user should see without reading the log."""
         self.say(line)
         if self._echo:
-            self._echo(line)
+            self._echo(without_secrets(line))
+
+    def warn(self, line: str) -> None:
+        """Of trouble that the task gets round. It stays as the step's note, and the operator should hear of it too."""
+        if (line := without_secrets(line)) != self.warning:
+            self.warning = line
+            self.announce(line)
+            if not self._echo:
+                logger.warning("%s", line)
 
     def take_log(self) -> str:
         with self._lock:

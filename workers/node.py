@@ -16,21 +16,23 @@ from sqlalchemy.exc import OperationalError
 from app.db.models import Node, now
 from app.domain.job.nodes import NodeInfo
 from app.domain.job.tasks import BuildTarget
+from app.errors import CulpritError
 from app.jobs import leases
 from app.jobs.ahead import start_passes
-from app.jobs.outcomes import Assignment, Failed, Outcome
+from app.jobs.outcomes import Assignment, BuildEnded, Failed, Outcome
 from app.jobs.service import Service
 from app.jobs.sweeper import sweep
 from app.periodic import every
 from app.reporting.tasks import title_of
-from workers.context import TaskContext
+from workers.building.checks import Checks
+from workers.building.identity import build_tools
+from workers.context import StoppedError, TaskContext
 from workers.gpus.pool import GpuPool
 from workers.history.mirror import require_git
-from workers.housekeeping import tidy
-from workers.store.builds import Store
+from workers.housekeeping import free_the_disk, tidy
+from workers.store.stores import Stores
 from workers.tasks import Handlers
-from workers.toolchains.host import Host
-from workers.toolchains.version import build_tools
+from workers.toolchains.host import Host, is_full
 
 _TIDY_SECONDS = 600
 logger = logging.getLogger(__name__)
@@ -45,9 +47,11 @@ class Worker:
         if not private:  # its job may need no clone
             require_git()
         self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
-        self._service, self._host, self._store = service, host, Store(service.settings)
+        self._service, self._host, self._stores = service, host, Stores(service, host)
         self._pool = GpuPool(service.settings, host)
         self._private, self._echo, self._build_tools = private, echo, build_tools()
+        self._checks = Checks(self._stores.configured, self._build_tools)
+        self._idle_since = time.monotonic()
         self._draining = False
         self._stopping = threading.Event()
         self._busy = threading.Lock()
@@ -57,6 +61,8 @@ class Worker:
         self._consumer = threading.Thread(target=service.broker.listen, args=(self.id, self._work), daemon=True)
 
     def __enter__(self) -> Self:
+        if self._stores.trouble and not self._private:  # a job's own steps tell its user
+            logger.warning("%s", self._stores.trouble)
         self._announce()
         self._consumer.start()
         pause = self._service.announcing_pause.total_seconds()
@@ -64,12 +70,14 @@ class Worker:
             every(pause, self._announce, self._stopping),
             every(pause, self._work, self._stopping),  # even if every message is lost
             every(min(self._service.settings.lease_seconds, 60), self._pool.recheck, self._stopping),
+            every(pause, self._keep_room, self._stopping),
             every(2 * self._beat_seconds, self._sweep, self._stopping),
         ]
         # Not waited for at the end: removing a workspace takes a while, and can be cut short.
-        every(_TIDY_SECONDS, lambda: tidy(self._service, self._host), self._stopping, first=10)
+        every(_TIDY_SECONDS, lambda: tidy(self._service, self._host, self._stores), self._stopping, first=10)
         if not self._private:
             self._timers.append(every(60, lambda: start_passes(self._service), self._stopping, first=0))
+            self._timers.append(every(pause, self._use_idle_time, self._stopping))
         return self
 
     def __exit__(
@@ -107,7 +115,7 @@ class Worker:
     def _node(self) -> Node:
         return Node(
             id=self.id,
-            store=self._store.id,
+            store=self._stores.current.id,
             private=self._private,
             equipment=self._pool.equipment,
             build_tools=self._build_tools,
@@ -139,7 +147,44 @@ class Worker:
                     return
                 if not (claimed := leases.claim(self._service, self._node, self._service.announcing_pause / 2)):
                     return
-                self._report(claimed, self._perform(claimed, self._context))
+                self._report(claimed, outcome := self._perform(claimed, self._context))
+                if isinstance(outcome, BuildEnded):
+                    self._stores.settle()
+                self._idle_since = time.monotonic()
+
+    def _keep_room(self) -> None:
+        if is_full(self._host.home):
+            free_the_disk(self._service)
+
+    def _use_idle_time(self) -> None:
+        """To return to the configured store, and to check a stored build until a task waits."""
+        with self._busy:
+            if (
+                self._draining
+                or self._stopping.is_set()
+                or time.monotonic() - self._idle_since < self._service.settings.lease_seconds
+            ):
+                return
+            self._stores.try_configured()
+            self._announce()
+            if self._stores.trouble or not self._checks.is_due:
+                return
+            self._context = context = TaskContext()
+
+            def give_way() -> None:
+                if self._draining or self._stopping.is_set() or leases.is_wanted(self._service, self._node):
+                    context.stop.set()
+
+            watcher = every(self._beat_seconds, give_way, done := threading.Event())
+            try:
+                self._checks.check_one(context)
+            except StoppedError:
+                pass
+            except CulpritError as error:
+                logger.warning("A stored build could not be checked. %s", error)
+            finally:
+                done.set()
+                watcher.join()
 
     def _perform(self, assignment: Assignment, context: TaskContext) -> Outcome:
         service, lease = self._service, assignment.lease
@@ -158,7 +203,7 @@ class Worker:
         done = threading.Event()
         heartbeat = every(self._beat_seconds, beat, done)
         try:
-            return Handlers(assignment, service, self.info, self._host, self._store, self._pool, context).perform()
+            return Handlers(assignment, service, self.info, self._host, self._stores, self._pool, context).perform()
         finally:
             done.set()
             heartbeat.join()
@@ -168,9 +213,9 @@ class Worker:
         log = self._context.take_log()
         while True:
             try:
-                if isinstance(outcome, Failed):  # a GPU may have gone out of service
+                if isinstance(outcome, Failed) or self._stores.trouble:  # a GPU, or the store, may be out of service
                     self._announce()
-                return leases.report(self._service, assignment.lease, outcome, log)
+                return leases.report(self._service, assignment.lease, outcome, log, self._context.warning)
             except OperationalError:
                 if self._stopping.is_set():
                     return None

@@ -18,6 +18,7 @@ from app.domain.job.scripts import split_commands, unknown_tools_in
 from app.domain.job.spec import JobSpec
 from app.errors import InputError, MachineError
 from app.jobs.outcomes import Prepared
+from workers.building.identity import instructions_for
 from workers.context import TaskContext
 from workers.gpus.toolkits import DOWNLOADS
 from workers.toolchains.host import Host
@@ -60,7 +61,8 @@ class Preparation:
                 "The commands call no LLVM tool that Culprit knows; "
                 "write one by its bare name, such as clang or llc, or list it under 'tools' in [build]."
             )
-        return Recipe(name=name, needs=needs, cmake_args=self.project.cmake_args, build_tools=self.build_tools)
+        recipe = Recipe(name=name, needs=needs, cmake_args=self.project.cmake_args, build_tools=self.build_tools)
+        return recipe.model_copy(update={"instructions": instructions_for(name, needs)})
 
     def placement(self, recipe: Recipe, oldest: OldestClang | None = None) -> Placement:
         toolkits = [*self.toolkits, *(DOWNLOADS if self.project.release_channel else [])]

@@ -13,6 +13,7 @@ from app.domain.job.targets import Release
 from app.domain.job.tasks import OnToolchain, RunTarget
 from app.errors import InputError, MachineError
 from app.jobs.outcomes import Ran
+from workers.building.commands import BUILD_MOUNT
 from workers.context import TaskContext
 from workers.execution.reproducer import Reproducer
 from workers.execution.toolchain import Toolchain
@@ -20,7 +21,6 @@ from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
 from workers.store.builds import Store
 from workers.store.unpacked import at_hand
-from workers.toolchains.builder import BUILD_MOUNT
 from workers.toolchains.host import Host
 from workers.toolchains.releases import Releases
 
@@ -61,7 +61,7 @@ class Runner:
         if not isinstance(where.target, Release):
             assert where.digest
             tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
-            with at_hand(where.digest, tools, self.store, self.host, self.context) as folder:
+            with at_hand(where.digest, tools, self.store, self.context) as folder:
                 yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
             return
         toolchain = self.catalogue(needs).toolchain(where.target.version)

@@ -13,7 +13,7 @@ from app.domain.job.evidence import Run
 from app.domain.job.history import Ends, Line
 from app.domain.job.nodes import NodeInfo, Requirements
 from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Commit, Release
+from app.domain.job.targets import Release
 from app.domain.search.ordering.clues import clues_of
 from app.domain.search.ordering.hints import Hints
 from app.domain.verdicts.failures import read_failure
@@ -24,6 +24,8 @@ from app.jobs.fleet import publish_refs, toolkits_on_nodes
 from app.jobs.service import Service
 from app.jobs.snapshots import shadowed_so_far, to_weigh
 from app.jobs.submission import files_of
+from app.secrets import without_secrets
+from workers.building.builder import build
 from workers.context import StoppedError, TaskContext
 from workers.execution.files import check_files
 from workers.gpus.pool import GpuPool
@@ -32,15 +34,17 @@ from workers.history.checkout import RevertConflictError
 from workers.history.commits import first_parent_range
 from workers.history.descriptions import describe
 from workers.history.mirror import Mirror
+from workers.housekeeping import free_the_disk
 from workers.preparation import Preparation
 from workers.resolution import offered_names, resolve_job
 from workers.runner import Runner
 from workers.stages import Stages
-from workers.store.builds import BuildLostError, Store
-from workers.store.eviction import trim_after_build
-from workers.store.published import adopt, publish
-from workers.toolchains.builder import build
-from workers.toolchains.host import Host
+from workers.store.bucket import StoreError
+from workers.store.builds import BuildLostError, Source
+from workers.store.published import adopt
+from workers.store.room import means_no_room
+from workers.store.stores import Stores
+from workers.toolchains.host import Host, is_full
 from workers.trial import ReadingsTrial
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
@@ -54,7 +58,7 @@ class Handlers:
     service: Service
     node: NodeInfo
     host: Host
-    store: Store
+    stores: Stores
     pool: GpuPool
     context: TaskContext
 
@@ -70,10 +74,14 @@ class Handlers:
             return outcomes.Conflicted()
         except InputError as error:
             failed = outcomes.Failed("input", str(error))
-        except MachineError as error:
-            failed = outcomes.Failed("machine", str(error))
-        except OSError as error:
-            failed = outcomes.Failed("machine", f"The worker failed ({error}); check its disk and permissions.")
+        except (MachineError, OSError) as error:
+            if isinstance(error, StoreError) and self.stores.fall_back(error):
+                self.context.warn(str(self.stores.trouble))
+                return outcomes.HandedBack()
+            advice = f"The worker failed ({error}); check its disk and permissions."
+            failed = outcomes.Failed("machine", without_secrets(advice) if isinstance(error, OSError) else str(error))
+            if means_no_room(error) or is_full(self.host.home):
+                free_the_disk(self.service)
         except Exception as error:
             logger.exception("Job %s met a bug", self._job_id, extra={"job": self._job_id})
             failed = outcomes.Failed("machine", f"Culprit met a bug ({type(error).__name__}); see the worker's log.")
@@ -86,7 +94,7 @@ class Handlers:
     def _seconds_allowed(self) -> float:
         task, spec = self.assignment.task, self.assignment.spec
         if isinstance(task, tasks.RunTarget):
-            return TASK_SECONDS + task.times * len(spec.scripts) * spec.timeout
+            return TASK_SECONDS + task.times * len(spec.scripts) * spec.timeout * task.patience
         return TASK_SECONDS + (task.seconds if isinstance(task, tasks.FindPass | tasks.ReduceInput) else 0)
 
     def _handle(self, task: tasks.Task) -> outcomes.Outcome:
@@ -104,7 +112,9 @@ class Handlers:
             case tasks.BuildTarget():
                 return self._build(task)
             case tasks.RunTarget():
-                return self._runner(self._recipe).run(self.assignment.spec, task)
+                spec = self.assignment.spec
+                patient = spec.model_copy(update={"timeout": spec.timeout * task.patience})
+                return self._runner(self._recipe).run(patient, task)
             case tasks.FindPass():
                 return self._stages(task).find_pass(task)
             case tasks.ReduceInput():
@@ -126,6 +136,8 @@ class Handlers:
         if is_first and not self._mirror.path.exists() and (releases := preparation.before_a_clone()):
             return releases
         prepared = resolve_job(preparation, self._mirror)
+        assert isinstance(prepared.scope, Ends)
+        adopt(self.stores.current, prepared.recipe, [prepared.scope.tip], self.context)
         if not self.assignment.local_repo:
             publish_refs(self.service, self.assignment.spec.project, offered_names(self._mirror))
         return prepared
@@ -134,27 +146,24 @@ class Handlers:
         commits = first_parent_range(self._mirror, task.older, task.newer, self._ends.floor)
         if grid := self.assignment.grid:
             commits = commits[grid.start(len(commits)) :]
-        adopt(self.service, self.store, self._recipe, commits)
+        adopt(self.stores.current, self._recipe, commits, self.context)
         return outcomes.Listed(Line(commits[::-1] if self.assignment.spec.find == "fix" else commits))
 
     def _weigh(self, task: tasks.WeighCommits) -> outcomes.Weighed:
         spec, mirror = self.assignment.spec, self._mirror
         with self.service.db.read() as session:
             line, runs, explanation = to_weigh(session, self._job_id, task.failing)
-        failure = next(filter(None, (read_failure(run.outcome) for run in runs)), None)
+        failure = next(filter(None, (read_failure(run.facts.outcome) for run in runs)), None)
         clues = clues_of(spec, self._recipe.needs, failure, explanation.pass_name if explanation else None)
         self.context.say(f"Clues: {', '.join([*clues.names, *clues.backends]) or 'none'}")
         changes = changes_along(mirror, line.commits, newest_first=spec.find == "fix")
-        dependencies = self.store.dependencies(f"{mirror.name}-{self._recipe.key}")
+        dependencies = self.stores.current.dependencies([run.provenance.toolchain for run in runs], self.context)
         return outcomes.Weighed(Hints.of(changes, clues, dependencies))
 
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
-        options = self.service.config.builds
-        ended = build(task.target, self._recipe, self._mirror, self.host, self.store, options, self.context)
-        trim_after_build(self.service, self.store, ended.digest)
-        if options.publish and ended.digest and isinstance(task.target, Commit):
-            publish(self.service, self.store, self._recipe, task.target, ended.digest)
-        return ended
+        assignment, mirror = self.assignment, self._mirror
+        source = Source(assignment.spec.project, assignment.local_repo, mirror.name, task.recipe or self._recipe)
+        return build(task.target, source, mirror, self.stores, self.context, is_ahead=bool(assignment.grid))
 
     def _run_reading(self, spec: JobSpec, prepared: outcomes.Prepared, version: str) -> Run:
         recipe, on = prepared.recipe, Requirements.of(spec, prepared.placement)
@@ -169,7 +178,7 @@ class Handlers:
     def _runner(self, recipe: Recipe) -> Runner:
         with self.service.db.read() as session:
             guarded = () if recipe.name == "llvm" else shadowed_so_far(session, self._job_id)
-        node = (self.service.settings.cache, self.service.config.limits, self.host, self.store, self.pool)
+        node = (self.service.settings.cache, self.service.config.limits, self.host, self.stores.current, self.pool)
         return Runner(recipe, self._files, self._project, *node, self.context, guarded)
 
     @cached_property

@@ -20,6 +20,7 @@ from app.jobs.examples import export
 from app.jobs.listing import JobPage
 from app.jobs.results import LogPiece, in_full, job_result
 from app.jobs.resuming import Changes, resume
+from app.tokens import as_seen_by, require
 
 router = guarded_router("/api/v1/jobs")
 _PRINTABLE = r"^[^\x00-\x1f]*$"
@@ -64,7 +65,7 @@ def submit_job(
     """Start a bisection. Only `command` is required."""
     job_id = submission.submit(service, job, submission.Origin(token.id, idempotency_key))
     response.headers["Location"] = f"{router.prefix}/{job_id}"
-    return job_result(service, job_id)
+    return as_seen_by(token, job_result(service, job_id))
 
 
 @router.get("", responses=documented(404))
@@ -96,11 +97,12 @@ async def follow_job(
     job: TheJob,
     service: TheService,
     feed: TheFeed,
+    token: Caller,
     brief: Brief = False,
     last_event_id: Annotated[int, Header(description="The last id that you saw.")] = -1,
 ) -> AsyncIterator[ServerSentEvent]:
-    """An event `job` with the whole job, now and at each change. The stream ends when the job does."""
-    async with aclosing(feed.follow(job)) as versions:
+    """An event `job` with the whole job, now and at each change. The stream ends with the job, or with the token."""
+    async with aclosing(feed.follow(job, token)) as versions:
         async for job in versions:
             if job.version > last_event_id:
                 shown = job if brief or not job.conclusion else await asyncio.to_thread(in_full, service, job)
@@ -113,7 +115,7 @@ async def follow_job(
 def cancel_job(job_id: JobId, service: TheService, token: Caller, brief: Brief = False) -> JobResult:
     """Stop a job. It keeps the range narrowed so far. Another token's job needs the scope `admin`."""
     submission.cancel(service, job_id, by=token)
-    return job_result(service, job_id, brief=brief)
+    return as_seen_by(token, job_result(service, job_id, brief=brief))
 
 
 @router.post("/{id}/resume", status_code=201, responses=documented(400, 404, 413))
@@ -126,9 +128,13 @@ def resume_job(
 ) -> JobResult:
     """Start a new job from this one's evidence: to go on, widen the range, overrule a verdict or find the fix.
 
-    With `only`, it finds the pass or reduces the input.
+    With `only`, it finds the pass or reduces the input. Another token's job needs the scope `read` too.
     """
-    return job_result(service, resume(service, job_id, changes, submission.Origin(token.id, idempotency_key)))
+    with service.db.read() as session:
+        if submission.find_job(session, job_id).token_id != token.id:
+            require(token, "read")
+    successor = resume(service, job_id, changes, submission.Origin(token.id, idempotency_key))
+    return as_seen_by(token, job_result(service, successor))
 
 
 @router.get("/{id}/logs", responses=documented(404))

@@ -5,7 +5,19 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, Index, MetaData, String, TypeDecorator, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    MetaData,
+    String,
+    TypeDecorator,
+    false,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, validates
 
 from app.db.clock import now as now
@@ -33,6 +45,7 @@ from app.domain.job.tasks import Fault, Task
 from app.domain.search.grid import Grid
 
 TaskState = Literal["pending", "running", "done", "failed", "dropped"]
+CheckResult = Literal["same", "differs", "unrepeatable", "failed"]
 OPEN_TASKS = ("pending", "running")
 
 
@@ -242,7 +255,11 @@ class Build(Base):
     """One attempt. It is shared by all jobs, even if it failed."""
 
     __tablename__ = "builds"
-    __table_args__ = (Index(None, "family", "target"), Index(None, "family", "id"))
+    __table_args__ = (
+        *(Index(None, "family", second) for second in ("target", "id", "forgotten_at")),
+        Index(None, "series", "listed_in"),
+        Index(None, "listed_in", "series"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     family: Mapped[str]
@@ -255,7 +272,40 @@ class Build(Base):
     store: Mapped[str | None] = mapped_column(index=True)  # absent once the artifact is gone
     output: Mapped[str] = mapped_column(default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
+    series: Mapped[str | None]  # no foreign key: it may be evicted before its builder has reported
+    is_upkeep: Mapped[bool] = mapped_column(default=False)  # made by a worker that keeps every commit built
+    listed_in: Mapped[str | None]  # the store whose public index names it
+    check: Mapped[CheckResult | None]  # against a build from nothing
+    checked_at: Mapped[datetime | None]
+    evicted_at: Mapped[datetime | None]
+    forgotten_at: Mapped[datetime | None]
+
+
+class Series(Base):
+    """A folder of a store, with builds of one configuration that share their files."""
+
+    __tablename__ = "series"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    store: Mapped[str]
+    key: Mapped[bytes]
+    is_remote: Mapped[bool] = mapped_column(default=False)  # it lies in the store that `builds.published` names
+    project: Mapped[str | None]
+    local_repo: Mapped[str | None]
+    mirror: Mapped[str | None]
+    recipe: Mapped[Recipe] = mapped_column(AsJson(Recipe))
+    configuration: Mapped[str]
+    is_sandboxed: Mapped[bool] = mapped_column(default=True)
+
+    latest: Mapped[str | None]  # the digest of the build that the next one is compressed against
+    builds: Mapped[int] = mapped_column(default=0)
+    size: Mapped[int] = mapped_column(BigInteger, default=0)
+    first_size: Mapped[int] = mapped_column(BigInteger, default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
     used_at: Mapped[datetime] = mapped_column(default=now)
+
+
+IN_SERIES = Build.series == Series.name
 
 
 class RunRecord(Base):
@@ -267,6 +317,7 @@ class RunRecord(Base):
     target: Mapped[Target] = mapped_column(TargetKey)
     facts: Mapped[Run] = mapped_column(AsJson(Run))
     provenance: Mapped[Provenance] = mapped_column(AsJson(Provenance))
+    is_withdrawn: Mapped[bool] = mapped_column(default=False, server_default=false())  # with its build
 
 
 class Node(Base):

@@ -6,44 +6,72 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
-from sqlalchemy import JSON, Row, String, Text, cast, func, literal, select, type_coerce
+from sqlalchemy import JSON, Row, String, Text, cast, func, literal, select, type_coerce, update
 from sqlalchemy.orm import Session
 
-from app.db.models import Build, Job, now
+from app.db.models import Build, Job, Series, now
 from app.domain.builds.attempts import BuildAttempt
 from app.domain.builds.errors import BuildError
 from app.domain.builds.needs import Needs
 from app.domain.builds.recipe import Recipe
 from app.domain.job.history import Line
+from app.domain.job.nodes import NodeInfo
 from app.domain.job.targets import Buildable, Target
+from app.domain.job.tasks import BuildTarget
 from app.jobs.outcomes import BuildEnded
 from app.jobs.service import Service
 
 # These show whether the recipe works at all, and whether a node's errors were its own.
 _NEWEST = 200
+_EVICTION_IS_REMEMBERED = timedelta(days=7)
 _ATTEMPTS = select(
     *(Build.id, Build.target, Build.configuration, Build.node, Build.digest, Build.store),
-    *(Build.output, Build.job_id, Build.created_at, cast(Build.needs, Text).label("needs")),
+    *(Build.output, Build.job_id, Build.created_at, Build.is_upkeep, Build.evicted_at),
+    cast(Build.needs, Text).label("needs"),
 )
 
 
-def add_build(
-    session: Session, recipe: Recipe, target: Buildable, ended: BuildEnded, node: str | None, job_id: str | None = None
-) -> None:
-    build = Build(family=recipe.family, configuration=recipe.key, needs=recipe.needs, node=node, job_id=job_id)
+def add_build(session: Session, recipe: Recipe, target: Buildable, ended: BuildEnded, node: str | None) -> Build:
+    recipe = recipe.model_copy(update={"instructions": ended.instructions or recipe.instructions})
+    build = Build(family=recipe.family, configuration=recipe.key, needs=recipe.needs, node=node)
     build.target, build.output = target, ended.output
-    build.digest, build.store = ended.digest, ended.digest and ended.store
+    build.digest, build.store, build.series = ended.digest, ended.digest and ended.store, ended.series
     session.add(build)
+    return build
+
+
+def mark_lost(session: Session, digest: str, store: str | None) -> None:
+    session.execute(update(Build).where(Build.digest == digest, Build.store == store).values(store=None, series=None))
+
+
+def kept_up_by(session: Session, nodes: Sequence[NodeInfo], attempts: Sequence[BuildAttempt]) -> dict[str, Recipe]:
+    """By configuration: the recipes in which one of these nodes keeps every commit built."""
+    live = {node.id for node in nodes}
+    if not (kept := {attempt.configuration for attempt in attempts if attempt.is_upkeep and attempt.node in live}):
+        return {}
+    return dict(
+        session.execute(select(Series.configuration, Series.recipe).where(Series.configuration.in_(kept))).all()
+    )
+
+
+def recipe_for(job: Job, task: BuildTarget) -> Recipe:
+    assert job.recipe
+    return task.recipe or job.recipe
 
 
 def stored_digest(service: Service, recipe: Recipe, target: Buildable, store: str) -> str | None:
-    """The recipe's own build, else one that holds more. Asking counts as a use."""
-    with service.db.write() as session:
-        builds = session.scalars(select(Build).filter_by(family=recipe.family, target=target, store=store))
-        fitting = [build for build in builds if recipe.is_served_by(build.needs)]
-        if best := max(fitting, key=lambda build: (build.configuration == recipe.key, build.id), default=None):
-            best.used_at = now()
-        return best.digest if best else None
+    """The recipe's own build, else one that holds more."""
+    with service.db.read() as session:
+        builds = session.scalars(select(Build).filter_by(family=recipe.family, target=target, store=store)).all()
+    fitting = [build for build in builds if _serves(recipe, build.configuration, build.needs, at_any_speed=False)]
+    best = max(fitting, key=lambda build: (build.configuration == recipe.key, build.id), default=None)
+    return best.digest if best else None
+
+
+def _serves(recipe: Recipe, configuration: str, needs: Needs, *, at_any_speed: bool) -> bool:
+    if needs == recipe.needs:  # but an earlier version may have built it in another way
+        return configuration == recipe.key
+    return recipe.is_served_by(needs) and (at_any_speed or needs.optimize == recipe.needs.optimize)
 
 
 def count_attempts(session: Session, recipe: Recipe, target: Target, up_to: int | None = None) -> int:
@@ -58,19 +86,22 @@ def attempts_for(
 ) -> list[BuildAttempt]:
     """Oldest first. A failure to build more says nothing about building less."""
     assert job.recipe
-    own_configuration, expired = job.recipe.key, now() - timedelta(days=service.config.builds.failure_days)
-    needs_of, serves = cache(Needs.model_validate_json), job.recipe.is_served_by
-    is_rich_enough = cache(lambda needs: serves(needs_of(needs)))
+    recipe, own_configuration = job.recipe, job.recipe.key
+    expired = now() - timedelta(days=service.config.builds.failure_days)
+    at_any_speed = job.spec.build.optimize is None and not (job.spec.metric or job.grid)
+    needs_of = cache(Needs.model_validate_json)
+    serves = cache(lambda key, needs: _serves(recipe, key, needs_of(needs), at_any_speed=at_any_speed))
     keys = [*(line.commits if line else ()), *(target.key for target in met)]
     keys += filter(None, [job.known_good, job.ends.tip if job.ends else None])
     attempts = []
-    for build in _rows(service, session, job.recipe.family, keys):
+    for build in _rows(service, session, recipe.family, keys):
         own = build.job_id == job.id
-        counts = build.configuration == own_configuration and (own or build.created_at > expired)
-        if is_rich_enough(build.needs) if build.digest else counts:
+        counts = own or (build.configuration == own_configuration and build.created_at > expired)
+        if serves(build.configuration, build.needs) if build.digest else counts:
             error = None if build.digest else BuildError.read(build.output)
             made = (build.target, build.configuration, build.node, build.digest, build.store)
-            attempts.append(BuildAttempt(*made, error, own, needs_of(build.needs)))
+            was_evicted = bool(build.evicted_at and now() - build.evicted_at < _EVICTION_IS_REMEMBERED)
+            attempts.append(BuildAttempt(*made, error, own, needs_of(build.needs), build.is_upkeep, was_evicted))
     return attempts
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
-from app.db.models import Job
+from app.db.models import Job, Token
 from app.domain.job.result import JobResult
 from app.jobs.results import job_result
 from app.jobs.service import Service
+from app.tokens import revoked_among
 
 _POLL_SECONDS = 0.25
 logger = logging.getLogger(__name__)
@@ -19,7 +20,8 @@ logger = logging.getLogger(__name__)
 @dataclass
 class _Watched:
     latest: JobResult
-    followers: set[asyncio.Event] = field(default_factory=set)
+    followers: dict[asyncio.Event, int | None] = field(default_factory=dict)
+    """Each with the id of its token."""
 
 
 class Feed:
@@ -30,23 +32,24 @@ class Feed:
         self._watched: dict[str, _Watched] = {}
         self._poller: asyncio.Task[None] | None = None
         self._closed = False
+        self._revoked: set[int] = set()
 
-    async def follow(self, job: JobResult) -> AsyncGenerator[JobResult]:
-        """The job as given, then each newer version in brief, until the server stops. A slow reader skips some."""
+    async def follow(self, job: JobResult, token: Token | None) -> AsyncGenerator[JobResult]:
+        """The job as given, then its newer versions in brief, until the server stops or the token is revoked."""
         watched, changed = self._watched.setdefault(job.id, _Watched(job)), asyncio.Event()
-        watched.followers.add(changed)
+        watched.followers[changed] = token_id = token.id if token else None
         if self._poller is None or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
         try:
             yield job
-            while not self._closed:
+            while not (self._closed or token_id in self._revoked):
                 if watched.latest.version > job.version:
                     yield (job := watched.latest)
                 else:
                     await changed.wait()
                     changed.clear()
         finally:
-            watched.followers.remove(changed)
+            del watched.followers[changed]
             if not watched.followers:
                 del self._watched[job.id]
 
@@ -63,7 +66,9 @@ class Feed:
         while self._watched:
             known = {job_id: watched.latest.version for job_id, watched in self._watched.items()}
             try:
-                for job in await asyncio.to_thread(self._changed, known):
+                changed = await asyncio.to_thread(self._changed, known)
+                await self._end_revoked()  # in this order, so that they get nothing that came later
+                for job in changed:
                     if watched := self._watched.get(job.id):
                         watched.latest = job
                         _wake(watched)
@@ -71,6 +76,13 @@ class Feed:
                 logger.exception("Jobs cannot be read, and will be tried again")
                 await asyncio.sleep(2)
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def _end_revoked(self) -> None:
+        tokens = {token for watched in self._watched.values() for token in watched.followers.values() if token}
+        if revoked := await asyncio.to_thread(revoked_among, self._service.db, tokens):
+            self._revoked |= revoked
+            for watched in self._watched.values():
+                _wake(watched)
 
     def _changed(self, known: dict[str, int]) -> list[JobResult]:
         with self._service.db.read() as session:

@@ -1,10 +1,10 @@
 """A job that goes on from another takes over its runs."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.models import Artifact, Job, RunRecord
 from app.jobs.follow_ups import publish
+from app.jobs.snapshots import evidence_of
 
 
 def inherit_runs(session: Session, job: Job) -> str | None:
@@ -16,7 +16,7 @@ def inherit_runs(session: Session, job: Job) -> str | None:
         return None
     if earlier.placement.toolkits != job.placement.toolkits:
         return "the earlier job's runs are left out, since its GPU toolkit differed"
-    runs = session.scalars(select(RunRecord).where(RunRecord.job_id == earlier.id).order_by(RunRecord.id)).all()
+    runs = evidence_of(session, earlier.id)
     session.add_all(RunRecord(job_id=job.id, target=r.target, facts=r.facts, provenance=r.provenance) for r in runs)
     if (found := earlier.explanation) and not job.spec.only:
         files = {name: session.get_one(Artifact, (earlier.id, name)).content for name in found.files}

@@ -9,9 +9,10 @@ from sqlalchemy import update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.models import Build, Job, LogChunk, Node, TaskRecord, now
-from app.domain.job.tasks import BuildTarget, OnToolchain
-from app.jobs.builds import count_attempts
+from app.db.models import Job, LogChunk, Node, TaskRecord, now
+from app.domain.job.nodes import SPARE
+from app.domain.job.tasks import BuildTarget
+from app.jobs.builds import count_attempts, recipe_for
 from app.jobs.follow_ups import publish
 from app.jobs.outcomes import Assignment, Failed, Lease, Outcome, Reduced
 from app.jobs.queue import Offer
@@ -26,6 +27,8 @@ def claim(service: Service, node: Node, head_start: timedelta = timedelta()) -> 
     with service.db.read() as session:
         workload = _workload(service, session, node)
         mine = [offer for offer in workload.queue if node.id in offer.takers]
+        if node.store.startswith(SPARE):  # nobody else would find what it builds ahead
+            mine = [offer for offer in mine if not offer.is_ahead]
         mine = [offer for offer in mine if not _is_left_to_a_warmer_node(workload, offer, node.id, head_start)]
     for offer in mine:
         # The error means that another node has just started the same build.
@@ -43,6 +46,12 @@ def must_give_way(service: Service, node: Node) -> bool:
         workload = _workload(service, session, node)
         wanted = (offer for offer in workload.queue if not offer.is_ahead and node.id in offer.takers)
         return any(workload.are_busy(offer.takers) for offer in wanted)
+
+
+def is_wanted(service: Service, node: Node) -> bool:
+    """For a node that is busy with no task: whether one waits that it could take."""
+    with service.db.read() as session:
+        return any(node.id in offer.takers for offer in _workload(service, session, node).queue)
 
 
 def _workload(service: Service, session: Session, node: Node) -> Workload:
@@ -69,8 +78,6 @@ def _take(service: Service, node: Node, offered: TaskRecord) -> Assignment | Non
             record.attempts, record.fault, record.note = record.attempts + 1, None, None
             record.lease_token, record.lease_expires = lease.token, now() + service.lease
             job.state, job.started_at, job.version = "running", job.started_at or now(), job.version + 1
-            if isinstance(record.task, OnToolchain) and record.task.digests:
-                session.execute(update(Build).where(Build.digest.in_(record.task.digests)).values(used_at=now()))
             return Assignment(lease, record.task, job.spec, job.local_repo, job.ends, job.recipe, job.grid)
     advance(service, offered.job_id)
     return None
@@ -79,7 +86,7 @@ def _take(service: Service, node: Node, offered: TaskRecord) -> Assignment | Non
 def _was_built_meanwhile(session: Session, job: Job, record: TaskRecord) -> bool:
     if not (isinstance(record.task, BuildTarget) and job.recipe):
         return False
-    return count_attempts(session, job.recipe, record.task.target) > record.known_attempts
+    return count_attempts(session, recipe_for(job, record.task), record.task.target) > record.known_attempts
 
 
 def renew(service: Service, lease: Lease, log: str = "", note: str | None = None) -> bool:
@@ -111,7 +118,7 @@ def keep(service: Service, lease: Lease, so_far: Reduced) -> None:
             publish(session, job, so_far.reduction, so_far.files)
 
 
-def report(service: Service, lease: Lease, outcome: Outcome, log: str = "") -> None:
+def report(service: Service, lease: Lease, outcome: Outcome, log: str = "", warning: str | None = None) -> None:
     def event(session: Session, job: Job) -> None:
         record = session.get_one(TaskRecord, lease.task_id)
         if record.lease_token == lease.token:
@@ -119,6 +126,7 @@ def report(service: Service, lease: Lease, outcome: Outcome, log: str = "") -> N
                 session.add(LogChunk(work_id=record.id, text=log))
             _discount_pause(record)
             record_outcome(service, session, job, record, outcome)
+            record.note = record.note or warning
 
     advance(service, lease.job_id, event)
 

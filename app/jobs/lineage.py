@@ -35,7 +35,7 @@ def successors(service: Service, job: JobResult) -> list[Successor]:
 def evidence_on(service: Service, job_id: str, commit: Commit) -> str:
     """What the commit printed in the job's runs, inherited or not, or else in the build that failed."""
     with service.db.read() as session:
-        recipe = find_job(session, job_id).recipe
+        job = find_job(session, job_id)
         of_commit = select(RunRecord.facts).filter_by(job_id=job_id, target=commit).order_by(RunRecord.id)
         if runs := session.scalars(of_commit.limit(_MOST_RUNS)).all():
             return "".join(
@@ -44,5 +44,8 @@ def evidence_on(service: Service, job_id: str, commit: Commit) -> str:
                 for number, run in enumerate(runs, 1)
                 for step in run.steps
             )
-        failed = select(Build.output).filter_by(family=recipe and recipe.family, target=commit, digest=None)
+        # Builds are shared by all projects, and a public page must show no other's.
+        if not (job.recipe and any(verdict.commit == commit.hash for verdict in job.progress.verdicts)):
+            return ""
+        failed = select(Build.output).filter_by(family=job.recipe.family, target=commit, digest=None)
         return session.scalar(failed.order_by(Build.id.desc()).limit(1)) or ""

@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from app.db.models import OPEN_TASKS, Job, Outbox, TaskRecord, now
+from app.db.models import OPEN_TASKS, Build, Job, Outbox, TaskRecord, now
 from app.jobs.ahead import cost_so_far
 from app.jobs.feed import Feed
 from app.jobs.service import Service
@@ -23,7 +23,7 @@ class ServiceCollector(Collector):
             def count(*columns: Any, where: Any = True) -> Iterable[Sequence[Any]]:
                 return session.execute(select(*columns, func.count()).where(where).group_by(*columns)).all()
 
-            yield _gauge("jobs", "Stored jobs.", ["state"], count(Job.state))
+            yield _gauge("jobs", "Stored jobs.", ["state"], count(Job.state, where=Job.grid.is_(None)))
             yield _gauge("conclusions", "Stored conclusions.", ["kind"], count(Job.kind, where=Job.kind.is_not(None)))
             open_work = count(TaskRecord.kind, TaskRecord.state, where=TaskRecord.state.in_(OPEN_TASKS))
             yield _gauge("work", "Steps that wait or run.", ["kind", "state"], open_work)
@@ -34,6 +34,8 @@ class ServiceCollector(Collector):
             )
             _, ahead_seconds = cost_so_far(session)
             yield _gauge("ahead_cpu_seconds", "What building ahead has cost so far.", [], [[ahead_seconds]])
+            checks = count(Build.check, where=Build.check.is_not(None))
+            yield _gauge("checked_builds", "Stored builds that were held against clean ones.", ["result"], checks)
             nodes = [node for node in self._service.live_nodes(session) if not node.private]
         waited = max(0, (now() - oldest).total_seconds())
         yield _gauge("longest_wait_seconds", "How long the oldest pending step has been due.", [], [[waited]])

@@ -60,6 +60,9 @@ class BuildEnded:
     digest: str | None
     """None if the target does not build."""
     store: str
+    series: str | None = None
+    instructions: str | None = None
+    """Those that the node followed, which an upgrade may have changed since the job began."""
     output: str = ""
     cpu_seconds: float = 0
     cache_hits: int = 0

@@ -2,16 +2,15 @@
 
 from typing import assert_never
 
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from app.db.models import Build, Job, RunRecord, TaskRecord, now
+from app.db.models import Job, RunRecord, TaskRecord, now
 from app.domain.builds.errors import BuildError
 from app.domain.job.evidence import Provenance
 from app.domain.job.history import Ends
 from app.domain.job.tasks import BuildTarget, OnToolchain, RunTarget, preparing
 from app.jobs import outcomes
-from app.jobs.builds import add_build
+from app.jobs.builds import add_build, mark_lost, recipe_for
 from app.jobs.follow_ups import publish
 from app.jobs.inheritance import inherit_runs
 from app.jobs.retries import retry_or_give_up
@@ -73,15 +72,18 @@ def _record_runs(session: Session, record: TaskRecord, ran: outcomes.Ran) -> Non
 def _record_build(session: Session, job: Job, record: TaskRecord, ended: outcomes.BuildEnded) -> None:
     task = record.task
     assert isinstance(task, BuildTarget) and job.recipe
-    recipe = job.recipe.model_copy(update={"build_tools": task.build_tools})  # the job's may have moved on since
+    recipe = recipe_for(job, task).model_copy(update={"build_tools": task.build_tools})  # the job's may have moved on
+    if recipe == job.recipe and ended.instructions:  # after an upgrade, its earlier runs only steer
+        job.recipe = recipe.model_copy(update={"instructions": ended.instructions})
     record.cpu_seconds, record.cache_hits, record.cache_misses = ended.cpu_seconds, ended.cache_hits, ended.cache_misses
     if not ended.digest:
         record.fault, record.note = "unbuildable", f"does not build: {BuildError.read(ended.output).line}"
-    add_build(session, recipe, task.target, ended, record.node, job.id)
+    build = add_build(session, recipe, task.target, ended, record.node)
+    build.job_id, build.is_upkeep = job.id, bool(job.grid and job.grid.every == 1)
 
 
 def _record_loss(session: Session, record: TaskRecord, digest: str) -> None:
     task = record.task
     assert isinstance(task, OnToolchain)
     record.state, record.fault, record.note = "dropped", "build_lost", "the stored build is gone or damaged"
-    session.execute(update(Build).where(Build.digest == digest, Build.store == task.on.store).values(store=None))
+    mark_lost(session, digest, task.on.store)

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.db.models import OPEN_TASKS, Job, RunRecord, TaskRecord, now
-from app.domain.job.evidence import Observation, Run
+from app.domain.job.evidence import Observation
 from app.domain.job.history import Line, ReleaseList
 from app.domain.job.nodes import NodeInfo, Requirements
 from app.domain.job.result import Cost, Explanation, Trial
@@ -15,7 +15,7 @@ from app.domain.job.targets import Commit
 from app.domain.job.tasks import BuildTarget, GivenUp, RunTarget, builders, takers
 from app.domain.search.ordering.hints import Hints
 from app.domain.search.snapshot import Snapshot, Timing
-from app.jobs.builds import attempts_for
+from app.jobs.builds import attempts_for, kept_up_by
 from app.jobs.service import Service
 
 _RIVAL_TASKS_PER_NODE = 8
@@ -26,10 +26,11 @@ def snapshot_of(
     service: Service, session: Session, job: Job, records: Sequence[TaskRecord], nodes: Sequence[NodeInfo]
 ) -> Snapshot:
     assert job.recipe
-    runs = session.scalars(select(RunRecord).where(RunRecord.job_id == job.id).order_by(RunRecord.id)).all()
+    runs = evidence_of(session, job.id)
     line = Line.unpack(job.commits) if job.commits else None
     probes = [(record.task.target, record) for record in records if isinstance(record.task, BuildTarget | RunTarget)]
     met = [*(target for target, _ in probes), *(run.target for run in runs)]
+    builds = attempts_for(service, session, job, line, met)
     return Snapshot(
         spec=job.spec,
         recipe=job.recipe,
@@ -39,7 +40,8 @@ def snapshot_of(
         known_good=job.known_good,
         placement=job.placement,
         observations=[Observation(run.target, run.facts, run.provenance, run.work_id is None) for run in runs],
-        builds=attempts_for(service, session, job, line, met),
+        builds=builds,
+        kept_up=kept_up_by(session, nodes, builds),
         in_flight=frozenset(target for target, record in probes if record.state in OPEN_TASKS and _is_own(job, record)),
         given_up={target: GivenUp(r.fault, r.note or "") for target, r in probes if r.state == "failed" and r.fault},
         described={info.commit: info for info in job.described},
@@ -56,6 +58,11 @@ def snapshot_of(
             if record.cache_misses is not None and record.started_at and record.finished_at
         ],
     )
+
+
+def evidence_of(session: Session, job_id: str) -> Sequence[RunRecord]:
+    standing = select(RunRecord).where(RunRecord.job_id == job_id, ~RunRecord.is_withdrawn)
+    return session.scalars(standing.order_by(RunRecord.id)).all()
 
 
 def _seconds_of_work(record: TaskRecord) -> float:
@@ -94,10 +101,10 @@ def cost_of(session: Session, job_id: str, records: Sequence[TaskRecord], trial:
     )
 
 
-def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[Run], Explanation | None]:
+def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[RunRecord], Explanation | None]:
     commits, explanation = session.execute(select(Job.commits, Job.explanation).where(Job.id == job_id)).one()
-    runs = select(RunRecord.facts).where(RunRecord.job_id == job_id, RunRecord.target == Commit(failing))
-    return Line.unpack(commits or b""), list(session.scalars(runs.order_by(RunRecord.id))), explanation
+    runs = [run for run in evidence_of(session, job_id) if run.target == Commit(failing)]
+    return Line.unpack(commits or b""), runs, explanation
 
 
 def shadowed_so_far(session: Session, job_id: str) -> tuple[str, ...]:

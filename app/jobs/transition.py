@@ -17,7 +17,7 @@ from app.domain.search.findings import Finding
 from app.domain.search.grid import plan_grid
 from app.domain.search.planner import plan
 from app.domain.search.snapshot import Snapshot
-from app.jobs.builds import count_attempts
+from app.jobs.builds import count_attempts, recipe_for
 from app.jobs.follow_ups import asker_of, start_follow_ups
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of
@@ -107,8 +107,9 @@ def _reconcile(
         if record.state != "running":
             record.task = task
             if isinstance(task, BuildTarget):
-                record.build_key = f"{job.recipe.key}:{task.target.key}"
-                record.known_attempts = count_attempts(session, job.recipe, task.target, up_to=last_build)
+                recipe = recipe_for(job, task)
+                record.build_key = f"{recipe.key}:{task.target.key}"
+                record.known_attempts = count_attempts(session, recipe, task.target, up_to=last_build)
             session.add(record)
     for record in open_records.values():
         record.state, record.lease_token, record.finished_at = "dropped", None, now()  # its heartbeat will notice
@@ -130,6 +131,8 @@ def _close(session: Session, job: Job) -> None:
         job.headline = conclusion.commits[0].subject if conclusion.commit and conclusion.commits else conclusion.summary
         if (brief := conclusion.brief).candidates != conclusion.candidates:
             job.conclusion, job.candidates = brief, Line(conclusion.candidates).pack()
+    if job.grid:  # one ends every hour, and is no answer
+        job.commits = job.kind = None
     if job.error:
         job.headline = job.error.message
     _leave_behind(session, job.id, job.state, job.notify)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, assert_never
 
+from app.domain.builds.needs import Needs
 from app.domain.job.history import CommitInfo
 from app.domain.job.result import Conclusion, Explanation, Kind, Suspect, Trial
 from app.domain.job.spec import JobSpec
@@ -222,10 +223,19 @@ def _remark(remark: findings.Remark) -> str:
             return f"Your verdict on {commit[:12]} was not used: it does not lie between the ends of the search."
         case findings.Alternated(node, rounds):
             return f"Both were run in turn on one node, {node}, for {counted(rounds, 'round')}."
-        case findings.RicherBuilds(needs):
-            held = ", ".join([*needs.tools, *needs.backends, *needs.runtimes, *needs.architectures])
-            return f"Both are stored builds of one configuration that holds more than the job needs: {held}."
+        case findings.RicherBuilds(needs, own):
+            return _other_builds(needs, own)
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:
             assert_never(remark)
+
+
+def _other_builds(needs: Needs, own: Needs) -> str:
+    differences = []
+    if needs.optimize != own.optimize:
+        differences.append("is optimised" if needs.optimize else "is not optimised")
+    if needs.model_copy(update={"optimize": own.optimize}) != own:
+        held = ", ".join([*needs.tools, *needs.backends, *needs.runtimes, *needs.architectures])
+        differences.append(f"holds more than the job needs: {held}")
+    return f"Both are stored builds of one configuration that {', and '.join(differences)}."

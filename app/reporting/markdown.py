@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from app.domain.job.history import CommitInfo
 from app.domain.job.result import OPEN_STATES, JobResult, ReleaseVerdict
-from app.reporting.sentences import counted, duration, evidence, heading, later_answers, suspicion
+from app.reporting.sentences import counted, duration, evidence, first_build, heading, later_answers, suspicion
 
 _PLAIN_WORD = re.compile(r"(?!.*(?:(?i:gh-\d|www\.)|[0-9a-fA-F]{7}))[('\"]*(?:[^\W_]|[.,'%=+-])+[)'\"]*[.,:;?!]?")
 # LLVM's cherry-pick workflow fires on its name anywhere in a comment, even in code. Other bots read starts of lines.
@@ -83,6 +83,8 @@ def _progress(job: JobResult) -> list[str]:
     if progress.commits and progress.commits_left:
         time_left = f", about {duration(progress.seconds_left)}" if progress.seconds_left else ""
         lines.append(f"{progress.commits_left} of {progress.commits - 1} commits are left{time_left}.")
+    if progress.first_build:
+        lines.append(first_build(progress.first_build))
     if progress.suspect:
         lines.append(suspicion(progress.suspect))
     return lines + _failure(job) + _later_answers(job)

@@ -1,6 +1,6 @@
 """The words that the terminal, the pages and Slack share."""
 
-from app.domain.job.result import CommitVerdict, Conclusion, JobResult, Suspect, Wait
+from app.domain.job.result import CommitVerdict, Conclusion, FirstBuild, JobResult, Suspect, Wait
 
 _HEADINGS = {
     "culprit": "Culprit found",
@@ -42,6 +42,17 @@ def heading(job: JobResult) -> str:
         return "Input reduced"
     found_fix = job.conclusion.kind == "culprit" and job.spec.find == "fix"
     return "Fix found" if found_fix else _HEADINGS[job.conclusion.kind]
+
+
+def first_build(cost: FirstBuild) -> str:
+    seconds = cost.cpu_seconds
+    sentence = f"A first build takes about {duration(seconds)} of CPU, or {duration(seconds / 16)} on 16 cores"
+    sentence += "; less on a node that has built a commit nearby."
+    if cost.optimized_by_default:
+        sentence += (
+            " It is optimised for the job's time-out or large input. With build.optimize = false it takes a third."
+        )
+    return sentence
 
 
 def suspicion(suspect: Suspect) -> str:

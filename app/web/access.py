@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from app.db.models import Token
 from app.errors import ForbiddenError, NoTokenError
 from app.settings import Environment
-from app.tokens import admit, find_token
+from app.tokens import admit, find_token, require
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -47,7 +47,9 @@ def _refuse_forgery(request: Request) -> None:
 def _identify(request: Request, needs_token: bool) -> Token | None:
     secret = request.cookies.get(cookie_name(request), "")
     try:
-        return admit(request.app.state.service, secret, "read" if request.method == "GET" else "submit")
+        token = admit(request.app.state.service, secret, "read" if request.method == "GET" else "submit")
+        require(token, "read")  # a form can copy from any job
+        return token
     except NoTokenError:
         if needs_token:
             raise NoTokenError("You are signed out; sign in from another tab, then try again here.") from None

@@ -67,9 +67,9 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
 
 
 @router.get("/jobs/{id}/changes", response_class=EventSourceResponse)
-async def changes(job: api.TheJob, feed: TheFeed, after: int = -1) -> AsyncIterator[ServerSentEvent]:
+async def changes(job: api.TheJob, feed: TheFeed, visitor: Visitor, after: int = -1) -> AsyncIterator[ServerSentEvent]:
     """Only each new version's number: the page then fetches itself again."""
-    async with aclosing(feed.follow(job)) as versions:
+    async with aclosing(feed.follow(job, visitor)) as versions:
         async for job in versions:
             if job.version > after:
                 yield ServerSentEvent(data=job.version)

@@ -1,4 +1,4 @@
-"""Commands for the failed builds that jobs remember."""
+"""Commands for the builds that jobs share: the stored ones, and those that are remembered to fail."""
 
 from typing import Annotated
 
@@ -10,6 +10,52 @@ from culprit.commands.flags import Json
 failures = Typer(help="List and forget the builds that are remembered to fail.", no_args_is_help=True)
 cli = Typer()
 cli.add_typer(failures, name="unbuildable")
+stored = Typer(help="List and forget stored builds.", no_args_is_help=True)
+cli.add_typer(stored, name="builds")
+Hashes = Annotated[list[str] | None, Argument(metavar="[HASH]...", help="Or their starts.")]
+NodeName = Annotated[str, Option(metavar="NAME", help="Those of the nodes whose names start so.")]
+Everything = Annotated[bool, Option("--all", help="All of them.")]
+
+
+@stored.command("list")
+def list_stored(as_json: Json = False) -> None:
+    """List each configuration with its number of builds, and each build that differed from a clean one."""
+    from app.jobs.stored import overview
+    from app.reporting.stored import overview_lines
+    from culprit import terminal
+    from culprit.wiring import open_service
+
+    with open_service() as service:
+        found = overview(service)
+    if as_json:
+        terminal.print_json(found.model_dump_json(indent=2))
+    else:
+        terminal.print_lines([*map(terminal.plain, overview_lines(found))])
+
+
+@stored.command("forget")
+def forget_stored(
+    commits: Hashes = None,
+    node: NodeName = "",
+    configuration: Annotated[str, Option(metavar="ID", help="As `culprit builds list` names it, or its start.")] = "",
+    everything: Everything = False,
+) -> None:
+    """Forget those that match all that is given, with their runs. Each node's next such build starts from nothing."""
+    from app.jobs.forgetting import forget_builds
+    from app.jobs.stored import stored_builds
+    from culprit.wiring import open_service
+
+    starts = [commit.strip().lower() for commit in commits or [] if commit.strip()]
+    if not (starts or node.strip() or configuration.strip() or everything):
+        raise InputError("Nothing is named; give a commit's hash, --node, --configuration or --all.")
+    with open_service() as service:
+        chosen = stored_builds(service, starts, node.strip(), configuration.strip().lower())
+        if not (chosen or everything):
+            raise InputError("No stored build matches; see `culprit builds list`.")
+        forgotten = forget_builds(service, chosen)
+    echo(f"Forgot {forgotten.builds}.", err=True)
+    for job_id in forgotten.answers:
+        echo(f"The answer of job {job_id} rested on one; check it with: culprit resume {job_id}", err=True)
 
 
 @failures.command("list")
@@ -42,11 +88,7 @@ def list_failures(as_json: Json = False) -> None:
 
 
 @failures.command()
-def forget(
-    commits: Annotated[list[str] | None, Argument(metavar="[HASH]...", help="Or their starts.")] = None,
-    node: Annotated[str, Option(metavar="NAME", help="Those of the nodes whose names start so.")] = "",
-    everything: Annotated[bool, Option("--all", help="All of them.")] = False,
-) -> None:
+def forget(commits: Hashes = None, node: NodeName = "", everything: Everything = False) -> None:
     """Forget them, so that the next job builds them again."""
     from app.jobs import build_failures
     from culprit.wiring import open_service

@@ -6,28 +6,34 @@ from datetime import timedelta
 from app.db.models import Node, now
 from app.domain.job.spec import Submission
 from app.jobs import leases
+from app.jobs.outcomes import BuildEnded
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, submit
+from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
-from workers.store.builds import Store
+from workers.store.stores import Stores
 from workers.tasks import Handlers
-from workers.toolchains.version import build_tools
 
 MOST_TASKS = 1000
 
 
 class InlineNode:
     def __init__(self, service, host):
-        self.service, self.host, self.store = service, host, Store(service.settings)
+        self.service, self.host, self.stores = service, host, Stores(service, host)
         self.pool = GpuPool(service.settings, host)
         self.node = Node(
             id=f"inline-{secrets.token_hex(3)}", store=self.store.id, private=False, build_tools=build_tools()
         )
         self.announce()
 
+    @property
+    def store(self):
+        return self.stores.current
+
     def announce(self):
+        self.node.store = self.store.id
         self.node.seen_at = now() + timedelta(hours=1)  # it has no heartbeat
         self.node.equipment = self.pool.equipment
         with self.service.db.write() as session:
@@ -41,16 +47,20 @@ class InlineNode:
         return leases.claim(self.service, self.node)
 
     def perform(self, work):
-        """The outcome and the log."""
+        """The outcome, the log and the warning."""
         context = TaskContext()
-        return Handlers(
-            work, self.service, self.node.info, self.host, self.store, self.pool, context
-        ).perform(), context.take_log()
+        outcome = Handlers(work, self.service, self.node.info, self.host, self.stores, self.pool, context).perform()
+        if self.node.store != self.store.id:
+            self.announce()
+        return outcome, context.take_log(), context.warning
 
     def step(self):
         """Do one piece of work, and return it; None if there is none."""
         if work := self.claim():
-            leases.report(self.service, work.lease, *self.perform(work))
+            outcome, *notes = self.perform(work)
+            leases.report(self.service, work.lease, outcome, *notes)
+            if isinstance(outcome, BuildEnded):
+                self.stores.settle()
         return work
 
     def until(self, job_id, condition):

@@ -1,13 +1,13 @@
 """A workspace's source tree. It holds no .git, so a build can neither read nor redirect git."""
 
-import re
 from pathlib import Path
 
 from app.domain.job.targets import Buildable, Revert
 from workers.history.mirror import Mirror
 from workers.history.repository import GitError
 
-_CMAKE_FILE = re.compile(r"(CMakeLists\.txt|\.cmake(\.in)?)$", re.MULTILINE)
+# Otherwise a file's bytes would depend on the attributes of the commit at which it was last written.
+_AS_COMMITTED = "* -text -ident -filter -working-tree-encoding\n"
 
 
 class RevertConflictError(Exception):
@@ -20,36 +20,40 @@ class Checkout:
     def __init__(self, mirror: Mirror, workspace: Path) -> None:
         self._mirror, self._workspace = mirror, workspace
         (workspace / "src").mkdir(exist_ok=True)
-        (workspace / "index.lock").unlink(missing_ok=True)
+        for leftover in workspace.glob("*index.lock"):
+            leftover.unlink()
 
-    def move_to(self, target: Buildable) -> str:
-        """Touch only the files that differ, and return the tree's hash."""
-        commits = [target.commit, target.base] if isinstance(target, Revert) else [target.hash]
-        self._mirror.require(commits)
+    def move_to(self, target: Buildable) -> None:
+        """Touches only the files that differ."""
+        self._mirror.require([target.commit, target.base] if isinstance(target, Revert) else [target.hash])
+        tree = self._reverted(target) if isinstance(target, Revert) else target.hash
+        if not (attributes := self._mirror.path / "info/attributes").exists():
+            attributes.parent.mkdir(exist_ok=True)
+            attributes.write_text(_AS_COMMITTED)
         try:
-            self._git("ls-files", "--", ":(literal)CMakeLists.txt", may_fail=True)
-        except GitError:  # the index is damaged; without one, git writes each file anew
+            self._git("read-tree", "--reset", "-u", tree, may_fail=True)
+        except GitError:  # the index may be damaged; without one, git writes each file anew
             (self._workspace / "index").unlink(missing_ok=True)
-        self._git("read-tree", "--reset", "-u", commits[-1])
+            self._git("read-tree", "--reset", "-u", tree)
         self._git("clean", "-ffdxq")
-        if isinstance(target, Revert):
-            self._revert(target.commit)
-        return self._git("write-tree")
 
-    def changes_cmake(self, old_tree: str, new_tree: str) -> bool:
-        is_known = re.fullmatch("[0-9a-f]+", old_tree)
-        changed = self._mirror.ask("diff-tree", "-r", "--name-only", old_tree, new_tree) if is_known else None
-        return changed is None or bool(_CMAKE_FILE.search(changed))
-
-    def _revert(self, commit: str) -> None:
-        patch = self._workspace / "revert.patch"
-        self._git("diff", "--binary", f"--output={patch}", commit, f"{commit}^")
+    def _reverted(self, revert: Revert) -> str:
+        """The tree. It is made in an index of its own, so that a conflict touches no file."""
+        patch, index = self._workspace / "revert.patch", "revert-index"
+        self._git("diff", "--binary", f"--output={patch}", revert.commit, f"{revert.commit}^")
+        if not patch.stat().st_size:
+            return revert.base
+        (self._workspace / index).unlink(missing_ok=True)
+        self._git("read-tree", revert.base, index=index)
         try:
-            self._git("apply", "--3way", "--allow-empty", str(patch), may_fail=True)
-        except GitError:
-            raise RevertConflictError from None
+            self._git("apply", "--3way", "--cached", str(patch), index=index, may_fail=True)
+        except GitError as error:
+            if error.code == 1:
+                raise RevertConflictError from None
+            raise
+        return self._git("write-tree", index=index)
 
-    def _git(self, *arguments: str, may_fail: bool = False) -> str:
+    def _git(self, *arguments: str, index: str = "index", may_fail: bool = False) -> str:
         source = self._workspace / "src"
-        env = {"GIT_INDEX_FILE": str(self._workspace / "index"), "GIT_WORK_TREE": str(source)}
+        env = {"GIT_INDEX_FILE": str(self._workspace / index), "GIT_WORK_TREE": str(source)}
         return (self._mirror.repository if may_fail else self._mirror).git(*arguments, env=env, cwd=source)

@@ -119,8 +119,8 @@ class Mirror:
         try:
             change(Fetching(self.repository, self._source, self.head_ref))
             self.repository.pack()
-        except GitError:
-            if self.repository.is_sound():
+        except GitError as error:
+            if error.is_the_networks or self.repository.is_sound():  # checking all of LLVM takes many minutes
                 raise
             self._replace()
 

@@ -7,10 +7,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from app.errors import MachineError
+from app.secrets import without_secrets
 from workers.blocking import finish
 from workers.context import TaskContext
 from workers.execution.process import Bounds, supervise
@@ -22,12 +24,17 @@ _TRANSFER_SECONDS = 12 * 3600
 # The user's settings could change line ends in checkouts, or the format of what git prints.
 _NEUTRAL = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C.UTF-8"}
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "300"}
+_BROKE_OFF = re.compile(r"early EOF|RPC failed|unexpected disconnect|hung up|unable to access|read from remote")
+_DAMAGED = re.compile(r"corrupt|inflate|bad object|is empty")
+_OLDEST_GIT = (2, 32)
 
 
 class GitError(MachineError):
     """git did not end with 0."""
 
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, code: int | None = None) -> None:
+        self.code = code
+        self.is_the_networks = bool(_BROKE_OFF.search(output)) and not _DAMAGED.search(output)
         complaint = re.search(r"^(?:fatal|error): (.*)", output, re.MULTILINE)
         self.cause = without_secrets(complaint[1]).rstrip(".")[:300] if complaint else "git was stopped"
         super().__init__(f"git failed ({self.cause}); check the disk.")
@@ -36,16 +43,19 @@ class GitError(MachineError):
 def require_git() -> None:
     if not shutil.which("git"):
         raise MachineError("git is not installed; install it with `sudo apt install git`.")
+    if (version := _git_version()) < _OLDEST_GIT:
+        raise MachineError("git {}.{} is too old; install {}.{} or newer.".format(*version[:2], *_OLDEST_GIT))
+
+
+@cache
+def _git_version() -> tuple[int, ...]:
+    return git.Git().version_info
 
 
 def users_environment() -> dict[str, str]:
     """For git on another's repository, which may need the user's credentials, proxy and safe.directory."""
     own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "LANGUAGE")
     return {name: value for name, value in os.environ.items() if name not in own} | _UNATTENDED | {"LC_ALL": "C.UTF-8"}
-
-
-def without_secrets(text: str) -> str:
-    return re.sub(r"://[^/@\s]+@", "://", text)
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class Repository:
         assert handle.proc
         done = finish(handle.proc, "git", self.context)
         if done.returncode:
-            raise GitError(done.stderr.decode(errors="replace"))
+            raise GitError(done.stderr.decode(errors="replace"), done.returncode)
         return done.stdout.decode(errors="replace").removesuffix("\n")
 
     def transfer(self, *arguments: str, lines: Iterable[str] = ()) -> None:
@@ -73,7 +83,7 @@ class Repository:
 
         def receive(text: str) -> None:
             output.append(text.replace("\r", "\n"))
-            self.context.log(without_secrets(output[-1]))
+            self.context.log(output[-1])
 
         with _as_file(lines) as stdin:
             bounds, env = Bounds(_TRANSFER_SECONDS), users_environment()

@@ -57,7 +57,7 @@ def resolve(mirror: Mirror, text: str) -> End:
             raise InputError(f"The repository has no tag for release {value}; give another release, or a commit.")
         commit = releases[version]
     else:
-        commit = _named(mirror, value if kind == "name" else text)
+        commit = _named(mirror, value if kind == "name" and not _refs_called(mirror, text) else text)
     return End(commit=commit, release=next((version for version, its in releases.items() if its == commit), None))
 
 

@@ -12,7 +12,7 @@ from app.errors import InputError, MachineError
 from workers.blocking import run
 from workers.context import TaskContext
 from workers.execution.process import Bounds, supervise
-from workers.history.repository import GitError, users_environment, without_secrets
+from workers.history.repository import GitError, users_environment
 
 LISTING_SECONDS = 120
 # Any LLVM committer pushes to users/ unreviewed, and GitHub's button makes the others. There are thousands of each.
@@ -21,7 +21,7 @@ PERSONAL = re.compile(r"(?:refs/(?:heads|remotes/[^/]+)/|origin/)?(?:users/|reve
 
 class UnreachableError(MachineError):
     def __init__(self, address: str, cause: str) -> None:
-        self.problem = f"{without_secrets(address)} cannot be read ({cause})"
+        self.problem = f"{address} cannot be read ({cause})"
         super().__init__(f"{self.problem}; check the address, the network and the disk.")
 
 
@@ -31,7 +31,7 @@ class Source:
     context: TaskContext
 
     def __str__(self) -> str:
-        return without_secrets(self.address)
+        return self.address
 
     @property
     def is_local(self) -> bool:

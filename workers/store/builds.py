@@ -1,29 +1,35 @@
-"""Builds, each named by a digest of its toolchain. They share whatever files and objects they have in common."""
+"""Builds, each named by a digest of its toolchain. The database knows in which series each one lies."""
 
 import contextlib
-import math
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import select, update
 
+from app.db.models import IN_SERIES, Build, Series, now
+from app.domain.builds.recipe import Recipe
+from app.domain.job.nodes import SPARE
 from app.domain.search.ordering.hints import Dependencies
-from app.settings import Settings
+from app.jobs.series import drop_series, mark_used
+from app.jobs.service import Service
 from workers.context import TaskContext
-from workers.store.blobs import Blobs, Chain, DamagedError, Packed, checksum
-from workers.store.bucket import Bucket
-from workers.store.linking import Linkable, Links, link
-from workers.store.manifest import Manifest
+from workers.store.bucket import Bucket, PublishedBucket, StoreError
+from workers.store.files import Files
+from workers.store.patches import DamagedError, checksum
+from workers.store.products import Product
+from workers.store.series import SeriesFolder
+from workers.store.toolchains import RelinkError, add_toolchain, restore_toolchain
 from workers.toolchains.host import Host
 
-HEADS = "builds"  # each holds the chain of a build's manifest
-_CHAIN = TypeAdapter(Chain)
-_AT_ONCE = 16  # a bucket answers each request slowly, but many together
-T = TypeVar("T")
-U = TypeVar("U")
+SERIES_PREFIX = "culprit-series-"
+_IDENTITY = "culprit-store"
+# A series ends with so many builds, or once the later ones weigh so much. Its first build is then paid for again.
+_MOST_BUILDS = 1000
+_GROWTH, _LEAST_GROWTH_BYTES = 2, 16 << 20
+_SHARE_OF_THE_BOUND = 1 / 10
 
 
 class BuildLostError(Exception):
@@ -33,136 +39,147 @@ class BuildLostError(Exception):
         self.digest = digest
 
 
+class Source(NamedTuple):
+    """What a build was made from, but for its target. Those of one series agree in all of it."""
+
+    project: str
+    local_repo: str | None
+    mirror: str
+    recipe: Recipe
+
+
 class Store:
-    def __init__(self, settings: Settings) -> None:
-        options = settings.operator.builds
-        self.bucket = Bucket(options.store or str(settings.home / "builds"), options.published)
-        self.bucket.write("id", secrets.token_hex(8).encode(), mode="create")
-        # Nodes that read the same id share the store, whatever path or URL each knows it by.
-        self.id = (self.bucket.read("id") or b"").decode()
-        self.unweighed_bytes = math.inf
-        """Written since this process last held the store against its bound."""
-        self._blobs = Blobs(self.bucket)
+    """Any of its methods may raise StoreError."""
 
-    def put(
-        self, root: Path, paths: Sequence[Path], linkable: Linkable, kin: str, host: Host, context: TaskContext
-    ) -> str:
-        """It is compressed against the last build of the same `kin`."""
-        chain, relative = self.manifest_of((self.bucket.read(f"latest/{kin}") or b"none").decode(errors="replace"))
-        relative = relative or Manifest()
-        named = {str(path.relative_to(root)): path for path in sorted(paths)}
-        symlinks = {name: str(path.readlink()) for name, path in named.items() if path.is_symlink()}
-        offered = filter(linkable.holds_objects_of, linkable.links.commands.keys() & named.keys() - symlinks.keys())
-        programs = {name: checksum(named[name].read_bytes()) for name in sorted(offered)}
-        programs = {
-            name: own
-            for name, own in programs.items()
-            if _links_alike(name, linkable.links, relative) or _relinks(name, own, linkable, host, context)
-        }
-        plain = [name for name in named if name not in symlinks and name not in programs]
-        files = self._pack(root, plain, relative.files, context)
-        objects = self._pack(linkable.folder, sorted(linkable.links.objects_of(programs)), relative.objects, context)
-        manifest = Manifest(
-            files={name: packed.chain for name, packed in files.items()},
-            executables=tuple(name for name in plain if named[name].stat().st_mode & 0o111),
-            symlinks=symlinks,
-            programs=programs,
-            links=linkable.links.model_copy(update={"commands": {n: linkable.links.commands[n] for n in programs}}),
-            objects={name: packed.chain for name, packed in objects.items()},
-        )
-        own = self._blobs.pack(manifest.model_dump_json().encode(), chain)
-        # In this order, so that eviction finds the owner of each blob that it sees.
-        self.bucket.write(f"{HEADS}/{manifest.digest}", _CHAIN.dump_json(own.chain))
-        self._blobs.write(own)
-        _each(self._blobs.write, everything := [*files.values(), *objects.values()], context)
-        self.bucket.write(f"latest/{kin}", manifest.digest.encode())
-        self.unweighed_bytes += sum(len(packed.content or b"") for packed in (own, *everything))
-        return manifest.digest
+    def __init__(self, service: Service, host: Host, place: str, *, is_spare: bool = False) -> None:
+        self.service, self.host, self.bucket, self.is_spare = service, host, Bucket(place), is_spare
+        self.id = ""
+        """Once it is open. Nodes that have the same share the store, whatever path or URL each knows it by."""
+        published = service.config.builds.published
+        self.published = PublishedBucket(published) if published else None
 
-    def holds(self, digest: str) -> bool:
-        return self.bucket.holds(f"{HEADS}/{digest}")
+    def open(self) -> None:
+        if self.bucket.read(_IDENTITY) is None:
+            self.bucket.write(_IDENTITY, secrets.token_hex(16).encode(), mode="create")
+        self.id = self._id_now()
 
-    def manifest_of(self, digest: str) -> tuple[Chain, Manifest | None]:
-        """With the chain of its own blob."""
-        with contextlib.suppress(DamagedError, ValidationError):
-            if chain := _CHAIN.validate_json(self.bucket.read(f"{HEADS}/{digest}") or b"[]"):
-                return chain, Manifest.model_validate_json(self._blobs.read(chain))
-        return (), None
+    def require_usable(self) -> None:
+        """Also that it is still the same: a folder whose disk is no longer mounted looks merely empty."""
+        if self.is_spare:
+            self.open()
+        elif self.id != self._id_now():
+            raise StoreError("The store of builds was emptied or replaced; check 'builds.store'.")
+
+    def series_of(self, digest: str, source: Source | None = None) -> Series | None:
+        holders = select(Series).join(Build, IN_SERIES).where(Build.digest == digest, Series.store == self.id)
+        with self.service.db.read() as session:
+            found = session.scalars(holders.order_by(Series.is_remote, Build.id.desc()).limit(50))
+            return next((series for series in found if source is None or self._is_for(series, source)), None)
+
+    def folder_of(self, series: Series, context: TaskContext) -> SeriesFolder:
+        bucket = self.published if series.is_remote and self.published else self.bucket
+        return SeriesFolder(bucket, series.name, series.key, Files(self.host.home), context)
+
+    def put(self, product: Product, source: Source, rank: datetime, context: TaskContext) -> str:
+        """Gives its series. The lower its `rank`, the sooner it is evicted."""
+        if series := self.series_of(product.digest, source):
+            return series.name
+        self.require_usable()
+        with contextlib.suppress(DamagedError):
+            return self._add(self._open_series(source) or self._new_series(source, rank), product, rank, context)
+        return self._add(self._new_series(source, rank), product, rank, context)
 
     @contextlib.contextmanager
-    def unpacked(self, digest: str, tools: Collection[str] | None, host: Host, context: TaskContext) -> Iterator[Path]:
-        """Of the programs that must be linked, only `tools` are, or all for None."""
-        _, manifest = self.manifest_of(digest)
-        with host.scratch() as folder:
-            if not (manifest and manifest.digest == digest and self._restore(manifest, tools, folder, host, context)):
-                self.bucket.remove(f"{HEADS}/{digest}")
-                raise BuildLostError(digest)
-            yield folder / "toolchain"
+    def unpacked(self, digest: str, tools: Collection[str] | None, context: TaskContext) -> Iterator[Path]:
+        if not (series := self.series_of(digest)):
+            raise BuildLostError(digest)
+        with self.host.scratch() as scratch:
+            try:
+                toolchain = restore_toolchain(
+                    self.folder_of(series, context), digest, tools, scratch, self.host, context
+                )
+            except (DamagedError, StoreError) as error:
+                self._give_up(series, error, context)
+                raise BuildLostError(digest) from None
+            except RelinkError:
+                message = "A stored program links to other bytes on this node; check its tools and its memory."
+                if not (self.is_spare or series.is_remote):  # it may serve the other nodes well
+                    raise StoreError(message) from None
+                context.warn(f"{message} Building instead.")
+                raise BuildLostError(digest) from None
+            yield toolchain
+        Files(self.host.home).trim()
 
-    def keep_dependencies(self, name: str, dependencies: Dependencies) -> None:
-        self.bucket.write(f"dependencies/{name}.json", dependencies.model_dump_json().encode())
+    def use(self, digest: str) -> None:
+        if series := self.series_of(digest):
+            with self.service.db.write() as session:
+                mark_used(session, series.name, now())
 
-    def dependencies(self, name: str) -> Dependencies:
-        with contextlib.suppress(ValidationError):
-            return Dependencies.model_validate_json(self.bucket.read(f"dependencies/{name}.json") or b"")
+    def dependencies(self, digests: Collection[str], context: TaskContext) -> Dependencies:
+        """Of any of these builds. They only order a search, so it can do without."""
+        with contextlib.suppress(StoreError):
+            if series := next(filter(None, map(self.series_of, digests)), None):
+                return self.folder_of(series, context).dependencies()
         return Dependencies()
 
-    def _pack(
-        self, folder: Path, names: Sequence[str], relatives: Mapping[str, Chain], context: TaskContext
-    ) -> dict[str, Packed]:
-        packed = _each(lambda n: self._blobs.pack((folder / n).read_bytes(), relatives.get(n, ())), names, context)
-        return dict(zip(names, packed, strict=True))
+    def _give_up(self, series: Series, error: Exception, context: TaskContext) -> None:
+        """Each later build may rest on the damaged part, so all of the series goes."""
+        if series.is_remote:
+            cause = str(error) or "The published store lacks a build that it lists; check 'builds.published'."
+            context.warn(f"{cause} Building instead.")
+        elif isinstance(error, StoreError):
+            raise error
+        else:
+            self.require_usable()
+            context.warn("Some stored builds are damaged or gone, so they are built again.")
+            self.bucket.remove_folder(series.name)
+        with self.service.db.write() as session:
+            drop_series(session, [series.name])
 
-    def _restore(
-        self, manifest: Manifest, tools: Collection[str] | None, folder: Path, host: Host, context: TaskContext
-    ) -> bool:
-        toolchain, programs = folder / "toolchain", manifest.programs_behind(tools)
-        files = manifest.files_behind(tools)
-        wanted = {toolchain / name: manifest.files[name] for name in files}
-        wanted |= {folder / "build" / name: manifest.objects[name] for name in manifest.links.objects_of(programs)}
-        for parent in {toolchain, *(path.parent for path in (*wanted, *(toolchain / name for name in programs)))}:
-            parent.mkdir(parents=True, exist_ok=True)
+    def _add(self, series: Series, product: Product, rank: datetime, context: TaskContext) -> str:
+        folder = self.folder_of(series, context)
+        try:
+            add_toolchain(folder, product, series.latest, self.host, context)
+            if not series.latest:  # they change slowly
+                folder.add_dependencies(product.dependencies())
+        except DamagedError as error:
+            self._give_up(series, error, context)
+            raise
+        growth = {"builds": Series.builds + 1, "size": Series.size + folder.written_bytes, "latest": product.digest}
+        with self.service.db.write() as session:
+            own = update(Series).where(Series.name == series.name).returning(Series.name)
+            is_there = session.scalar(own.values(first_size=series.first_size or folder.written_bytes, **growth))
+            mark_used(session, series.name, rank)
+        if not is_there:  # it was evicted meanwhile
+            self.bucket.remove_folder(series.name)
+            raise DamagedError
+        Files(self.host.home).trim()
+        return series.name
 
-        def fetch(path: Path) -> bool:
-            """It goes on after damage, so that one new build mends all of it."""
-            with contextlib.suppress(DamagedError):
-                return path.write_bytes(self._blobs.read(wanted[path])) >= 0
-            return False
+    def _open_series(self, source: Source) -> Series | None:
+        alike = select(Series).filter_by(store=self.id, configuration=source.recipe.key, mirror=source.mirror)
+        with self.service.db.read() as session:
+            newest_first = session.scalars(alike.order_by(Series.created_at.desc()))
+            series = next((series for series in newest_first if self._is_for(series, source)), None)
+        if series is None or series.builds >= _MOST_BUILDS:
+            return None
+        bound = self.service.config.builds.store_gb * 10**9
+        most = min(max(series.first_size * _GROWTH, _LEAST_GROWTH_BYTES), bound * _SHARE_OF_THE_BOUND)
+        return series if series.size - series.first_size < most else None
 
-        if not all(_each(fetch, wanted, context)):
-            return False
-        for name in programs:
-            linked = link(manifest.links, name, folder, host, context)
-            if not linked or checksum(linked.read_bytes()) != manifest.programs[name]:
-                return False
-            linked.rename(toolchain / name)
-        for name in {*manifest.executables} & {*files}:
-            (toolchain / name).chmod(0o755)
-        for name, target in manifest.symlinks.items():  # last, so that nothing is written through one
-            (toolchain / name).parent.mkdir(parents=True, exist_ok=True)
-            (toolchain / name).symlink_to(target)
-        return True
+    def _new_series(self, source: Source, rank: datetime) -> Series:
+        """The row comes first, so that no folder is ever without one."""
+        series = Series(name=f"{SERIES_PREFIX}{secrets.token_hex(12)}", key=secrets.token_bytes(32), store=self.id)
+        series.project, series.local_repo, series.mirror, series.recipe = source
+        series.configuration, series.is_sandboxed, series.used_at = source.recipe.key, self.host.sandboxed, rank
+        with self.service.db.write() as session:
+            session.add(series)
+        return series
 
+    def _is_for(self, series: Series, source: Source) -> bool:
+        made_from = (series.project, series.local_repo, series.mirror, series.configuration, series.is_sandboxed)
+        return made_from == (*source[:3], source.recipe.key, self.host.sandboxed)
 
-def _links_alike(program: str, links: Links, relative: Manifest) -> bool:
-    """As one that was seen to come out right. Only the list of objects may differ."""
-    return relative.links.commands.get(program) == links.commands[program]
-
-
-def _relinks(program: str, own: str, linkable: Linkable, host: Host, context: TaskContext) -> bool:
-    """Whether its objects alone give the same bytes again."""
-    with host.scratch() as folder:
-        for name in linkable.links.objects_of([program]):
-            (folder / "build" / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "build" / name).hardlink_to(linkable.folder / name)
-        linked = link(linkable.links, program, folder, host, context)
-        return linked is not None and checksum(linked.read_bytes()) == own
-
-
-def _each(action: Callable[[T], U], things: Iterable[T], context: TaskContext) -> list[U]:
-    def checked(thing: T) -> U:
-        context.check()
-        return action(thing)
-
-    with ThreadPoolExecutor(_AT_ONCE) as threads:
-        return list(threads.map(checked, things))
+    def _id_now(self) -> str:
+        own = checksum(self.bucket.read(_IDENTITY) or b"")[:16]
+        return f"{SPARE}{own}" if self.is_spare else own

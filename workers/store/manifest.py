@@ -3,15 +3,15 @@
 import hashlib
 import json
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from app.domain.builds.tools import TOOLS
 from app.domain.model import Value
-from workers.store.blobs import Chain, names_of
 from workers.store.linking import Links
+from workers.store.patches import Chain
 
 
 def _inside(path: str) -> str:
@@ -21,6 +21,11 @@ def _inside(path: str) -> str:
 
 
 RelativePath = Annotated[str, AfterValidator(_inside)]
+
+
+def digest_of(checksums: Mapping[str, str], executables: Collection[str], symlinks: Mapping[str, str]) -> str:
+    """Equal toolchains get the same one, however they are stored."""
+    return hashlib.sha256(json.dumps([checksums, sorted(executables), symlinks], sort_keys=True).encode()).hexdigest()
 
 
 class Manifest(Value):
@@ -34,24 +39,29 @@ class Manifest(Value):
     objects: dict[RelativePath, Chain] = {}
 
     @property
-    def digest(self) -> str:
-        """Equal toolchains get the same one, however they are stored."""
-        contents = {path: chain[-1] for path, chain in self.files.items()} | self.programs
-        toolchain = [contents, sorted({*self.executables, *self.programs}), self.symlinks]
-        return hashlib.sha256(json.dumps(toolchain, sort_keys=True).encode()).hexdigest()
+    def checksums(self) -> dict[str, str]:
+        """Of the toolchain's files, linked or not."""
+        return {path: chain[-1].checksum for path, chain in self.files.items()} | self.programs
 
     @property
-    def blobs(self) -> set[str]:
-        return {name for chain in (*self.files.values(), *self.objects.values()) for name in names_of(chain)}
+    def digest(self) -> str:
+        return digest_of(self.checksums, {*self.executables, *self.programs}, self.symlinks)
 
     def files_behind(self, tools: Collection[str] | None) -> list[str]:
-        """Only the drivers of other projects read headers and runtimes, which are large."""
-        is_core = tools is not None and self.programs and not any(TOOLS[tool].projects for tool in tools)
-        return [path for path in self.files if path.startswith("bin/") or not is_core]
+        """Only the drivers of other projects read headers and runtimes, which are large.
+
+        A program that is stored whole may need its shared libraries.
+        """
+        is_core = tools and not any(TOOLS[tool].projects for tool in tools)
+        is_linked = self.programs and not self._paths_of(tools or ()) & self.files.keys()
+        return [path for path in self.files if path.startswith("bin/") or not (is_core and is_linked)]
 
     def programs_behind(self, tools: Collection[str] | None) -> list[str]:
         """All of them, for None."""
-        paths = {f"bin/{tool}" for tool in tools or ()}
+        return [path for path in self.programs if tools is None or path in self._paths_of(tools)]
+
+    def _paths_of(self, tools: Collection[str]) -> set[str]:
+        paths = {f"bin/{tool}" for tool in tools}
         while more := {f"bin/{self.symlinks[path]}" for path in paths & self.symlinks.keys()} - paths:
             paths |= more
-        return [path for path in self.programs if tools is None or path in paths]
+        return paths

@@ -2,35 +2,36 @@
 
 import fcntl
 import os
+import secrets
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from workers.blocking import locked
 from workers.context import TaskContext
-from workers.store.blobs import checksum
 from workers.store.builds import Store
-from workers.toolchains.host import Host
+from workers.store.patches import checksum
+from workers.toolchains.host import Host, remove_tree
 
 _KEPT = 4  # the bad end, a window's two edges, and one more
 
 
 @contextmanager
-def at_hand(
-    digest: str, tools: Collection[str] | None, store: Store, host: Host, context: TaskContext
-) -> Iterator[Path]:
+def at_hand(digest: str, tools: Collection[str] | None, store: Store, context: TaskContext) -> Iterator[Path]:
     """With those tools at least, or with all for None."""
+    store.use(digest)
+    host = store.host
     own = _place(digest, tools, host)
     while True:
         for folder in (_place(digest, None, host), own):
             with _held(folder, fcntl.LOCK_SH) as is_there:
                 if is_there:
-                    _mark_used(folder, host)
+                    _mark_used(folder)
                     yield folder
                     return
         with locked(own.parent.with_suffix(".lock"), context):
             if not own.exists():
-                with store.unpacked(digest, tools, host, context) as fresh:
+                with store.unpacked(digest, tools, context) as fresh:
                     fresh.rename(own)
 
 
@@ -39,7 +40,7 @@ def keep_at_hand(digest: str, staged: Path, host: Host, context: TaskContext) ->
     folder = _place(digest, None, host)
     with locked(folder.parent.with_suffix(".lock"), context):
         if not (folder.exists() or staged.is_symlink()):
-            _mark_used(staged.rename(folder), host)
+            _mark_used(staged.rename(folder))
 
 
 def _place(digest: str, tools: Collection[str] | None, host: Host) -> Path:
@@ -47,14 +48,18 @@ def _place(digest: str, tools: Collection[str] | None, host: Host) -> Path:
     return host.home / "unpacked" / f"{digest}-{checksum(repr(tools and sorted(tools)).encode())[:8]}"
 
 
-def _mark_used(latest: Path, host: Host) -> None:
+def _mark_used(latest: Path) -> None:
     """The oldest ones go."""
     with suppress(FileNotFoundError):  # another worker is at it too
         os.utime(latest)
         for folder in sorted(latest.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
-            with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_unused, host.scratch() as wastebin:
-                if is_unused:
-                    folder.rename(wastebin / folder.name)
+            remove_unless_held(folder)
+
+
+def remove_unless_held(folder: Path) -> None:
+    with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB) as is_unused:
+        if is_unused:  # under another name, so that nobody finds half of it
+            remove_tree(folder.rename(folder.with_name(f"removed-{secrets.token_hex(4)}")))
 
 
 @contextmanager

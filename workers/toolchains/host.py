@@ -1,9 +1,11 @@
-"""The node's own tools: one pinned compiler, CMake, Ninja, ccache and bubblewrap."""
+"""The node's own tools: one pinned compiler, CMake, Ninja, ccache, strace and bubblewrap."""
 
+import errno
 import fcntl
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +25,12 @@ from workers.toolchains import inventory
 from workers.toolchains.conda import environment, read_pins
 
 _PINS = read_pins(Path(__file__).with_name("host.pins"))
-HOST_ID = hashlib.sha256(repr((_PINS, platform.machine())).encode()).hexdigest()[:12]
+# The other packages, such as ccache and bubblewrap, leave no trace in a build.
+_SHAPING = re.compile(
+    r"binutils|clang|cmake|compiler-rt|elfutils|kernel|ld_|lib(clang|gcc|llvm|stdcxx)|lld|llvm-|sysroot"
+)
+HOST_ID = hashlib.sha256(repr(([*filter(_SHAPING.match, _PINS)], platform.machine())).encode()).hexdigest()[:12]
+GCC_VERSION = next(pin.partition("==")[2] for pin in _PINS if pin.startswith("libstdcxx-devel"))
 _FULL_DISK_BYTES = 16 << 20
 # For reproducers on a system that has none of its own.
 _FALLBACKS = {"cc": "clang", "c++": "clang++", "ld": "ld.lld", "cmake": "cmake", "ninja": "ninja", "python3": "python3"}
@@ -77,9 +84,13 @@ class Host:
             os.close(held)
 
 
+def is_full(folder: Path) -> bool:
+    return folder.exists() and shutil.disk_usage(folder).free < _FULL_DISK_BYTES
+
+
 def require_room(folder: Path) -> None:
-    if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
-        raise MachineError(f"The disk that holds {folder} is full; free some space.")
+    if is_full(folder):
+        raise MachineError(f"The disk that holds {folder} is full ({os.strerror(errno.ENOSPC)}); free some space.")
 
 
 def remove_tree(folder: Path) -> None:
@@ -90,10 +101,15 @@ def remove_tree(folder: Path) -> None:
 
 def _install(cache: Path, sandboxed: bool, context: TaskContext, *, thorough: bool = False) -> Path:
     seen_at = f"{ROOT}/host" if sandboxed else None
-    return environment(cache, "build tools", _PINS, context, seen_at=seen_at, finish=_add_scripts, thorough=thorough)
+    return environment(cache, "build tools", _PINS, context, seen_at=seen_at, finish=_finish, thorough=thorough)
 
 
-def _add_scripts(prefix: Path) -> None:
+def _finish(prefix: Path) -> None:
+    # The package's bytecode looks stale once installed, and the hooks start Python for each file that is compiled.
+    (library,) = {folder.resolve() for folder in prefix.glob("lib/python3.*")}
+    folders = [library / name for name in ("", "collections", "encodings", "re")]
+    compiling = [prefix / "bin/python3", "-BI", "-m", "compileall", "-fql", "--invalidation-mode=unchecked-hash"]
+    subprocess.run([*compiling, *folders], check=False, capture_output=True)
     scripts = {
         f"fallbacks/{name}": f'#!/bin/sh\nexec "${{0%/*}}/../bin/{tool}" "$@"\n' for name, tool in _FALLBACKS.items()
     }

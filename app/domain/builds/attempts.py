@@ -24,6 +24,10 @@ class BuildAttempt(NamedTuple):
     own: bool = False
     """This job made it."""
     needs: Needs | None = None
+    is_upkeep: bool = False
+    """Its node keeps every commit built."""
+    was_evicted: bool = False
+    """Lately, for lack of room."""
 
 
 class KnownBuilds:

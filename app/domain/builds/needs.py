@@ -11,7 +11,8 @@ from app.domain.job.spec import JobSpec, Runtime
 from app.domain.model import Value
 from app.domain.patterns import per_line
 
-# An -O0 build takes a third of the time and runs 14 times slower, which shows from about this much input.
+# An -O0 build takes a third of the time and runs so many times slower, which shows from about this much input.
+UNOPTIMIZED_SLOWDOWN = 14
 HEAVY_INPUT_BYTES = 1 << 20
 
 _TARGET_FLAG = re.compile(r"-(?:mtriple|triple|target)[= ]+['\"]?([\w.-]+)")

@@ -1,7 +1,7 @@
 """Everything but the commit that decides what a build holds."""
 
 import hashlib
-from typing import Literal
+from typing import Any, Literal
 
 from app.domain.builds.needs import EXTENT, Needs
 from app.domain.builds.tools import COUNT_PASSES
@@ -9,12 +9,12 @@ from app.domain.model import Value
 
 
 class BuildTools(Value):
-    """What a node builds with. All nodes of one version of Culprit have the same."""
+    """What a node builds with."""
 
     host: str
     """Identifies the compiler and tools that do the building."""
     version: str
-    """Identifies the code that configures, builds and stages."""
+    """Identifies what all of its builds are told to do."""
 
 
 class Recipe(Value):
@@ -22,6 +22,8 @@ class Recipe(Value):
     needs: Needs
     cmake_args: tuple[str, ...] = ()
     build_tools: BuildTools
+    instructions: str = ""
+    """Identifies what a build with just these needs is told to do."""
 
     @property
     def key(self) -> str:
@@ -30,14 +32,14 @@ class Recipe(Value):
 
     @property
     def family(self) -> str:
-        """Shared by recipes that differ only in how much they build."""
-        return _digest(self.model_dump_json(exclude={"needs": EXTENT}))
+        """Shared by recipes that differ only in how much they build, and in how fast that runs."""
+        return _digest(self.model_dump_json(exclude={"needs": {*EXTENT, "optimize"}, "instructions": True}))
 
     @property
     def folder_key(self) -> str:
         """Shared by recipes that can use one build folder."""
-        apart = {"needs": {"tools", "offload", "architectures"}, "build_tools": {"version"}}
-        return _digest(self.model_dump_json(exclude=apart) + repr(self.needs.projects))
+        apart: dict[str, Any] = {"needs": {"tools", "offload", "architectures"}, "build_tools": {"version"}}
+        return _digest(self.model_dump_json(exclude=apart | {"instructions": True}) + repr(self.needs.projects))
 
     @property
     def counts_passes(self) -> bool:

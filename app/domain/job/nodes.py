@@ -6,6 +6,9 @@ from app.domain.builds.recipe import BuildTools
 from app.domain.gpu.equipment import Equipment, Gpu, Placement, WithToolkits, plain_architecture
 from app.domain.job.spec import JobSpec
 
+SPARE = "spare-"
+"""Starts the id of a store that a node keeps for itself while the configured one fails."""
+
 
 class NodeInfo(NamedTuple):
     id: str

@@ -80,6 +80,14 @@ class Suspect(Value):
     base: str
 
 
+class FirstBuild(Value):
+    """What it costs on a node that has built nothing like it."""
+
+    cpu_seconds: float
+    optimized_by_default: bool
+    """For a time-out or a large input. `build.optimize = false` would make it a third."""
+
+
 class Progress(Value):
     failure: str | None = None
     """What counts as bad: the job's rules, or what was learned."""
@@ -91,6 +99,8 @@ class Progress(Value):
     seconds_left: float | None = None
     verdicts: tuple[CommitVerdict, ...] = ()
     suspect: Suspect | None = None
+    first_build: FirstBuild | None = None
+    """While it waits or runs."""
 
 
 class Trial(Value):

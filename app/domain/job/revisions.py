@@ -19,6 +19,10 @@ def parse_revision(text: str) -> Revision:
         return Revision("trunk", "")
     if release := re.fullmatch(rf"(?:llvm|clang|flang)?[ -]?({_VERSION})(?:\.x)?", text, re.IGNORECASE):
         return Revision("release", release[1])
+    if candidate := re.fullmatch(rf"(?:llvm|clang|flang)?[ -]?({_VERSION})-?(rc\d+)", text, re.IGNORECASE):
+        return _release_candidate(*candidate.groups())
+    if described := re.fullmatch(r"[\w./+-]+-\d+-g([0-9a-f]{7,40})(?:-dirty)?", text, re.IGNORECASE):
+        return Revision("name", described[1].lower())
     if re.match(r"\d{4}-\d\d-\d\d($|[T ])", text):
         return Revision("date", _moment(text))
     if link := re.fullmatch(r"https?://\S+/(?:commits?/|rG)([0-9a-fA-F]{7,40})(?:[/?#.]\S*)?", text):
@@ -53,11 +57,16 @@ def _from_banner(text: str, version: str, suffix: str, rest: str) -> Revision:
         raise ValueError(f"{vendor[1]}'s version numbers are not LLVM's; give an upstream release or commit")
     # A release's own hash is often its packager's. Up to 16, main calls itself N.0.0 without "git".
     from_main = suffix.startswith("git") or version.endswith(".0.0")
-    if from_main and (commit := re.search(r"[ (+]([0-9a-f]{9,40})[)-]", rest)):
+    candidate = re.match(r"-?(rc\d+)", suffix, re.IGNORECASE)
+    if (from_main or candidate) and (commit := re.search(r"[ (+]([0-9a-f]{9,40})[)-]", rest)):
         return Revision("name", commit[1])
     if suffix.startswith("git"):
         raise ValueError(f"{version}git is a build of main and names no commit; give its hash or its date")
-    return Revision("release", version)
+    return _release_candidate(version, candidate[1]) if candidate else Revision("release", version)
+
+
+def _release_candidate(version: str, suffix: str) -> Revision:
+    return Revision("name", f"llvmorg-{version}-{suffix.lower()}")
 
 
 def release_in(text: str | None) -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from app.domain.builds.recipe import BuildTools
+from app.domain.builds.recipe import BuildTools, Recipe
 from app.domain.job.nodes import NodeInfo, Requirements
 from app.domain.job.spec import StopAfter
 from app.domain.job.targets import Buildable, Target
@@ -47,6 +47,8 @@ class BuildTarget(Value):
     kind: Literal["build"] = "build"
     target: Buildable
     build_tools: BuildTools
+    recipe: Recipe | None = None
+    """If it is not the job's own, but one whose other commits are stored."""
     on: Requirements = Requirements()
     """Of the node that is to run it afterwards."""
     avoid: tuple[str, ...] = ()
@@ -72,6 +74,8 @@ class OnToolchain(Value):
 class RunTarget(OnToolchain):
     kind: Literal["run"] = "run"
     times: int
+    patience: int = 1
+    """Multiplies the job's time limit."""
 
 
 class FindPass(OnToolchain):
@@ -124,7 +128,7 @@ def purpose_of(task: Task) -> Hashable:
     """A task that is under way goes on for as long as one of the same purpose is wanted."""
     match task:
         case BuildTarget():
-            return task.kind, task.target
+            return task.kind, task.target, task.recipe
         case OnToolchain():
             return task.kind, task.target, task.configuration
     return task

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from app.domain.job.history import Line
 from app.domain.job.targets import Commit, Release
 from app.domain.job.tasks import ListCommits, ResolveRevisions, WeighCommits
 from app.domain.search.bisection import Bisection
 from app.domain.search.conclusions import conclude, contradicted, suspected
-from app.domain.search.findings import Culprit, Finding
+from app.domain.search.findings import Culprit, Finding, Suspected
 from app.domain.search.like_evidence import LikeEvidence, Probe
 from app.domain.search.moves import Contradiction, next_move
 from app.domain.search.ordering.guide import Guide
@@ -32,33 +31,44 @@ class CommitStage:
 
     @classmethod
     def of(cls, snapshot: Snapshot, releases: ReleaseStage) -> Self:
-        """In the job's own configuration, unless a richer one can answer from its stored builds alone."""
+        """In the job's own configuration, unless the stored builds of another can answer."""
         observations = [seen for seen in snapshot.observations if not isinstance(seen.target, Release)]
         own = cls(LikeEvidence.choose(snapshot, observations, snapshot.configuration), releases)
-        for configuration in own._richer_with_bad_end(snapshot.line):
-            richer = cls(LikeEvidence.choose(snapshot, observations, configuration), releases)
-            if richer._can_answer_for_free:
-                return richer
+        for configuration in own._others_to_start_from():
+            other = cls(LikeEvidence.choose(snapshot, observations, configuration), releases)
+            if other._can_answer:
+                return other
         return own
 
-    def _richer_with_bad_end(self, line: Line | None) -> list[str]:
-        if not (line and self.evidence.ends.bad):
+    def _others_to_start_from(self) -> list[str]:
+        """The configurations that have the commit at which the search starts, or are about to."""
+        snapshot, ends = self.evidence.snapshot, self.evidence.ends
+        if ends.bad and snapshot.line:
+            start = Commit(snapshot.line.commits[-1])
+        elif not ends.bad and snapshot.spec.find == "regression":
+            start = Commit(ends.tip)
+        else:
             return []
-        bad, snapshot = Commit(line.commits[-1]), self.evidence.snapshot
-        if self.evidence.runs or bad in self.evidence.builds.stored or snapshot.spec.metric:
+        if self.evidence.runs or start in self.evidence.builds.stored or snapshot.spec.metric:
             return []
-        return sorted({b.configuration for b in snapshot.builds if b.target == bad} - {snapshot.configuration})
+        having = sorted({build.configuration for build in snapshot.builds if build.target == start})
+        return [other for other in dict.fromkeys([*having, *snapshot.kept_up]) if other != snapshot.configuration]
 
     @property
-    def _can_answer_for_free(self) -> bool:
+    def _can_answer(self) -> bool:
         """The failure itself must show there. A mere difference between the ends could be another one."""
+        evidence, move = self.evidence, self.move
         if self.bisection and not isinstance(
             self.bisection.reproduction.criterion, ByRules | BySignature | ByReference
         ):
             return False
-        if isinstance(self.move, Finding):
-            return isinstance(self.move.reason, Culprit)
-        return not isinstance(self.move, list) or not any(map(self.evidence.needs_build, self.move))
+        if evidence.is_too_slow:
+            return False
+        if isinstance(move, Finding):
+            return isinstance(move.reason, Culprit | Suspected)
+        if isinstance(move, ListCommits):  # the range must be the one that the job's own builds would search
+            return move.newer == evidence.ends.tip and bool(evidence.runs)
+        return not isinstance(move, list) or all(map(evidence.is_at_hand, move))
 
     @cached_property
     def _attempt(self) -> Attempt:

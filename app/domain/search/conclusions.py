@@ -138,7 +138,7 @@ def _remarks(bisection: Bisection) -> Iterator[Remark]:
         if commit not in bisection.line.position or (commit, verdict) == (bisection.reproduction.commit, "good"):
             yield UnusedOverrule(commit)
     if evidence.conditions.configuration != snapshot.configuration:
-        yield from [RicherBuilds(build.needs) for build in evidence.builds.built.values() if build.needs][:1]
+        yield from [RicherBuilds(b.needs, snapshot.recipe.needs) for b in evidence.builds.built.values() if b.needs][:1]
 
 
 def _fixed_in(bisection: Bisection) -> str | None:

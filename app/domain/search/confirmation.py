@@ -34,7 +34,7 @@ class Pair:
         toolchains = {seen.target: seen.provenance.toolchain for seen in evidence.observations}
         if self.good in toolchains and toolchains[self.good] == toolchains.get(self.bad):
             return Withheld("identical")
-        return self._doubt_in_alternation() if self._depends_on_speed else None
+        return (self._doubt_in_alternation() or self._doubt_of_slow_builds()) if self._depends_on_speed else None
 
     @property
     def alternated(self) -> Alternated | None:
@@ -71,6 +71,15 @@ class Pair:
         limit = min((run.outcome.seconds for run in bad_runs if run.outcome.ran_out_of_time), default=0)
         nearly = limit >= _LEAST_LIMIT and median(run.outcome.seconds for run in good_runs) > limit * (1 - _MIN_STEP)
         return Withheld("nearly_times_out") if nearly else None
+
+    def _doubt_of_slow_builds(self) -> Withheld | Probe | None:
+        """In builds that are slower than the job's own, a hang must outlast a limit that is as much longer."""
+        evidence = self.bisection.evidence
+        waits = [run.outcome.seconds for run in evidence.runs_of(self.bad) if run.outcome.timed_out]
+        if evidence.slowdown == 1 or max(waits, default=0) >= evidence.snapshot.spec.timeout * evidence.slowdown:
+            return None
+        # A limit in the job's own script cannot be made longer.
+        return Probe(self.bad, patience=evidence.slowdown) if waits else Withheld("nearly_times_out")
 
     def trial_revert(self) -> RevertOutcome | Probe | None:
         """What taking the culprit out of the bad end does."""

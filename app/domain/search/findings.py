@@ -173,9 +173,10 @@ class Alternated:
 
 @dataclass(frozen=True)
 class RicherBuilds:
-    """The pair was decided on other jobs' stored builds, which hold more than this job needs."""
+    """The pair was decided on stored builds of another configuration, which holds all that this job needs."""
 
     needs: Needs
+    own: Needs
 
 
 @dataclass(frozen=True)

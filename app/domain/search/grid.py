@@ -32,12 +32,15 @@ def plan_grid(snapshot: Snapshot, grid: Grid) -> list[Task] | Finding:
     evidence = LikeEvidence.choose(snapshot, (), snapshot.configuration)
     if (line := snapshot.line) is None:
         return [ListCommits(older=None, newer=evidence.ends.tip)]
-    # A build that the store has let go is not made again: a full store would be filled for ever.
-    built = {build.target for build in snapshot.builds if build.digest}
-    blocks, wanted = grid.blocks(len(line))[::-1], []
+    stores = {node.store for node in snapshot.nodes}
+    built = {build.target for build in snapshot.builds if build.store and (build.store in stores or not stores)}
+    # A full store lets the oldest commits go, and would be filled with them for ever.
+    evicted = {build.target for build in snapshot.builds if build.was_evicted} - built
+    horizon = max((line.position.get(target.key, -1) for target in evicted), default=-1)
+    blocks, wanted = [block for block in grid.blocks(len(line))[::-1] if block.start > horizon], []
     if grid.every == 1:
         # Trunk's new commits go in their own order: a leap to the newest would compile all that they change twice.
-        new = next((place for place, commit in enumerate(reversed(line.commits)) if Commit(commit) in built), 0)
+        new = next((place for place, block in enumerate(blocks) if Commit(line.commits[block.start]) in built), 0)
         blocks = blocks[:new][::-1] + blocks[new:]
     for block in blocks:
         commits = [Commit(commit) for commit in line.commits[block.start : block.stop]]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from app.domain.builds.attempts import KnownBuilds
+from app.domain.builds.needs import UNOPTIMIZED_SLOWDOWN
 from app.domain.gpu.equipment import GpuMake
 from app.domain.job.evidence import Observation, Run
 from app.domain.job.history import Ends
@@ -34,6 +35,8 @@ class Probe(NamedTuple):
     runs: int = 1
     configuration: str | None = None
     """Of another job's stored build, which is run only for a hint."""
+    patience: int = 1
+    """Multiplies the job's time limit."""
 
 
 @dataclass(frozen=True)
@@ -134,9 +137,12 @@ class LikeEvidence:
         builds = self.builds_of(configuration) if probe.configuration else self.builds
         if build := builds.stored.get(target):
             on = self.on.model_copy(update={"store": build.store})
-            return RunTarget(target=target, times=probe.runs, configuration=configuration, on=on, digest=build.digest)
+            run = RunTarget(target=target, times=probe.runs, configuration=configuration, on=on, digest=build.digest)
+            return run.model_copy(update={"patience": probe.patience})
         tools, avoid = self.snapshot.recipe.build_tools, builds.nodes_to_avoid(target)
-        return BuildTarget(target=target, build_tools=tools, on=self.on, avoid=avoid, warm=self._warm_for(target))
+        other = None if configuration == self.snapshot.configuration else self.snapshot.kept_up.get(configuration)
+        warm = self._warm_for(target)
+        return BuildTarget(target=target, build_tools=tools, recipe=other, on=self.on, avoid=avoid, warm=warm)
 
     def _warm_for(self, target: Buildable) -> tuple[str, ...]:
         """A workspace stands where its last build left it."""
@@ -154,6 +160,35 @@ class LikeEvidence:
 
     def needs_build(self, probe: Probe) -> bool:
         return not (probe.configuration or isinstance(probe.target, Release) or probe.target in self.builds.stored)
+
+    def is_at_hand(self, probe: Probe) -> bool:
+        """It needs no build, or only one of trunk's newest commits, which a node would soon build anyway."""
+        if not self.needs_build(probe):
+            return True
+        snapshot, target = self.snapshot, probe.target
+        commit = target.base if isinstance(target, Revert) else target.key
+        if self.conditions.configuration not in snapshot.kept_up:
+            return False
+        if not (line := snapshot.line):
+            return commit == self.ends.tip
+        newest_first = line.commits if snapshot.spec.find == "fix" else line.commits[::-1]
+        kept = {
+            b.target.key for b in snapshot.builds if b.is_upkeep and b.configuration == self.conditions.configuration
+        }
+        behind = next((count for count, each in enumerate(newest_first) if each in kept), 0)
+        return commit in newest_first[:behind]
+
+    @cached_property
+    def slowdown(self) -> int:
+        """How many times longer these builds may take than the job's own."""
+        is_unoptimized = any(build.needs and not build.needs.optimize for build in self.builds.built.values())
+        return UNOPTIMIZED_SLOWDOWN if is_unoptimized and self.snapshot.recipe.needs.optimize else 1
+
+    @property
+    def is_too_slow(self) -> bool:
+        """A run that was given more time has used it and ended, so a time-out here says nothing."""
+        late = (seen.run.outcome for seen in self.observations if seen.run.outcome.seconds > self.snapshot.spec.timeout)
+        return self.slowdown > 1 and any(not outcome.timed_out for outcome in late)
 
     def over_budget(self, probe: Probe) -> OverBudget | None:
         budget, spent = self.snapshot.spec.budget, self.snapshot.spent

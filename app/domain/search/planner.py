@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from app.domain.builds.estimate import first_build_of
 from app.domain.gpu.equipment import GpuMake
 from app.domain.job.result import Progress, ReleaseVerdict
-from app.domain.job.tasks import DescribeCommits, ResolveRevisions, Task
+from app.domain.job.tasks import BuildTarget, DescribeCommits, ResolveRevisions, Task
 from app.domain.search.commit_stage import CommitStage
 from app.domain.search.conclusions import stopped_early
 from app.domain.search.findings import Bracket, Finding, Halt, Stopped
@@ -46,7 +47,13 @@ def plan(snapshot: Snapshot, *, stopped: Literal["cancelled", "failed"] | None =
     progress = progress_of(commits) if commits else Progress(failure=releases.failure)
     if snapshot.spec.only:  # it searches no range
         progress = Progress(failure=progress.failure)
+    if isinstance(following, list) and not snapshot.spent.builds and any(map(_is_own_build, following)):
+        progress = progress.model_copy(update={"first_build": first_build_of(snapshot.recipe, snapshot.spec)})
     return Plan(following, progress, verdicts, evidence.conditions.gpu or releases.evidence.conditions.gpu)
+
+
+def _is_own_build(task: Task) -> bool:
+    return isinstance(task, BuildTarget) and not task.recipe
 
 
 def _next_move(releases: ReleaseStage, commits: CommitStage | None) -> tuple[LikeEvidence, Move]:

@@ -38,6 +38,8 @@ class Snapshot:
     """Oldest first."""
     builds: Sequence[BuildAttempt] = ()
     """Oldest first: all that could run this job, whichever job made them."""
+    kept_up: Mapping[str, Recipe] = field(default_factory=dict)
+    """By configuration: those in which a live node keeps every commit built."""
     in_flight: frozenset[Target] = frozenset()
     """Being built or run in the job's own configuration."""
     given_up: Mapping[Target, GivenUp] = field(default_factory=dict)

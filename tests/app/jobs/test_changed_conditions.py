@@ -12,7 +12,7 @@ from app.errors import MachineError
 from app.jobs.listing import Filter, list_jobs
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, CMAKE, GOOD, make_history, tool_files
-from workers.toolchains.builder import _Builder
+from workers.building.builder import _Builder
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 """Hints, suspects and trial reverts, from real git, CMake and Ninja."""
 
 from sqlalchemy import select
+from workers.toolchains.dependencies import read_ninja_deps
 
 from app.db.models import Job
 from app.domain.search.ordering.hints import Hints, share
 from app.errors import MachineError
 from examples.history import History
 from tests.support.projects import BAD, GOOD, make_history
-from workers.toolchains.dependencies import read_ninja_deps
 
 PARTS = [f"part{number}" for number in range(24)]
 CMAKE = """cmake_minimum_required(VERSION 3.20)

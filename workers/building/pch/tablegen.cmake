@@ -27,15 +27,3 @@ function(culprit_optimize_tablegen)
     endif()
   endforeach()
 endfunction()
-
-# Ninja makes the tables again whenever an input was touched, also on the way back to what it has built before.
-function(culprit_cache_tables)
-  if(BUILD_SHARED_LIBS)  # ccache would see no change in TableGen's libraries
-    return()
-  endif()
-  get_property(folders DIRECTORY PROPERTY SUBDIRECTORIES)
-  list(FILTER folders INCLUDE REGEX "/(include|include/llvm|lib)$")
-  foreach(folder ${folders})
-    set_property(DIRECTORY ${folder} PROPERTY RULE_LAUNCH_CUSTOM "/bin/bash ${CULPRIT_PCH_DIR}/tables.sh")
-  endforeach()
-endfunction()

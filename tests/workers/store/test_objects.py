@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from workers.store.blobs import Blobs
 
 from app.errors import MachineError
 from app.jobs.submission import cancel
 from examples.history import History
 from workers.context import TaskContext
-from workers.store.blobs import Blobs
 from workers.store.bucket import Bucket
 from workers.store.builds import Store
 from workers.store.eviction import heads_in, trim_store

@@ -1,16 +1,20 @@
 """How each recipe configures a tree, what it builds, and what of the result is the toolchain."""
 
 import os
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from app.domain.builds.needs import Needs
 from app.domain.builds.tools import EXPERIMENTAL, RENAMED, TOOLS
-from workers.toolchains.host import remove_tree
-from workers.toolchains.runtimes import Runtimes
+from workers.building.runtimes import Runtimes
+from workers.building.tree import Tree
 
 PCH_FOLDER = Path(__file__).with_name("pch")
+ENVIRONMENT = {"CC": "clang", "CXX": "clang++", "LDFLAGS": "-fuse-ld=lld", "SOURCE_DATE_EPOCH": "315532800"}
+_ALWAYS = {
+    "CMAKE_EXE_LINKER_FLAGS": "-fuse-ld=lld -static-libstdc++ -static-libgcc",
+    "CMAKE_SUPPRESS_REGENERATION": "ON",  # the workspace knows better when CMake must run again
+}
 _LLVM_OFF = [
     "LLVM_APPEND_VC_REV",  # it would relink everything at each commit, and make no two toolchains identical
     *(f"LLVM_INCLUDE_{part}" for part in ("TESTS", "BENCHMARKS", "EXAMPLES", "DOCS")),
@@ -18,7 +22,7 @@ _LLVM_OFF = [
     # Libraries that another node may lack.
     *(f"LLVM_ENABLE_{library}" for library in ("ZLIB", "ZSTD", "LIBXML2", "TERMINFO", "LIBEDIT", "LIBPFM")),
 ]
-_CLANG_OFF = ["CLANG_ENABLE_STATIC_ANALYZER", "CLANG_ENABLE_ARCMT", "CLANG_PLUGIN_SUPPORT"]
+_CLANG_OFF = ["CLANG_ENABLE_STATIC_ANALYZER", "CLANG_ENABLE_ARCMT", "CLANG_ENABLE_CIR", "CLANG_PLUGIN_SUPPORT"]
 _BOOKKEEPING = {"CMakeFiles", "CMakeCache.txt", "build.ninja", ".ninja_log", ".ninja_deps", "compile_commands.json"}
 # What the driver calls when it offloads. Each version has some of them.
 _OFFLOAD_HELPERS = [
@@ -28,15 +32,21 @@ _OFFLOAD_HELPERS = [
 ]
 _SWITCHES = {"analyzer": "CLANG_ENABLE_STATIC_ANALYZER", "mlir-tests": "MLIR_INCLUDE_TESTS"}
 _STAGE = "toolchain"
+_BESIDE_THE_PROGRAMS = {
+    "clang": ["lib/clang/**/*"],
+    "flang": ["include/flang/*.mod", "lib/libFortran[RD_]*.a", "lib/libflang_rt*.a"],
+}
 
 
 @dataclass(frozen=True)
 class Places:
     """Folders, by the paths that the build sees."""
 
+    source: str
     build: str
     host: str
     pch: str | None
+    hooks: str
 
 
 @dataclass(frozen=True)
@@ -44,17 +54,19 @@ class CMakeRecipe:
     """Any CMake project: its default target, with the build folder as the toolchain."""
 
     needs: Needs
-    source: Path
+    tree: Tree
 
     root = "."
 
-    @property
-    def keeps_its_configuration(self) -> bool:
-        """While no CMake file changes. A project that lists its sources by a pattern would not."""
-        return False
+    def instructions(self, places: Places) -> str:
+        """All that the build is told."""
+        configuring = [self.cmake_arguments(each) for each in (places, replace(places, pch=None))]
+        return repr((configuring, self.targets(), self.runtime_targets(), self.extra_files(), self.aliases()))
 
-    def clear(self, build: Path) -> None:
-        """Remove what the build system would not notice to be stale."""
+    def cmake_arguments(self, places: Places) -> list[str]:
+        quiet = ["-Wno-dev", "--no-warn-unused-cli", "--log-level=NOTICE"]
+        definitions = (f"-D{name}={value}" for name, value in sorted((_ALWAYS | self.definitions(places)).items()))
+        return ["-GNinja", *quiet, f"-S{places.source}/{self.root}", f"-B{places.build}", *definitions]
 
     def definitions(self, places: Places) -> dict[str, str]:
         flags = " ".join(["-O2"] * self.needs.optimize + ["-DNDEBUG"] * (not self.needs.assertions))
@@ -70,6 +82,14 @@ class CMakeRecipe:
     def runtime_targets(self) -> list[str]:
         """What is then built by the compiler that was just built."""
         return []
+
+    def extra_files(self) -> list[str]:
+        """Patterns for what the toolchain takes from the build folder, besides its programs."""
+        return []
+
+    def aliases(self) -> dict[str, str]:
+        """Further names of the programs."""
+        return {}
 
     def missing(self, build: Path) -> list[str]:
         """What a build that succeeded should have made, and did not."""
@@ -88,22 +108,7 @@ class LLVMRecipe(CMakeRecipe):
 
     @property
     def _runtimes(self) -> Runtimes:
-        return Runtimes(self.needs, self.source)
-
-    @property
-    def keeps_its_configuration(self) -> bool:
-        return not self._runtimes.names  # `clear` removes files of theirs that only CMake writes
-
-    def clear(self, build: Path) -> None:
-        # A new clang reconfigures the runtimes, but leaves the old one's objects in place.
-        for stale in (
-            build / _STAGE,
-            *build.glob("runtimes/*-bins"),
-            *build.glob("runtimes/*-stamps"),
-            *build.glob("lib/clang/*/lib"),
-            *build.glob("lib/clang/*/finclude"),
-        ):
-            remove_tree(stale)
+        return Runtimes(self.needs, self.tree)
 
     def definitions(self, places: Places) -> dict[str, str]:
         definitions = dict.fromkeys(_LLVM_OFF + _CLANG_OFF * ("clang" in self.needs.projects), "OFF") | {
@@ -122,6 +127,8 @@ class LLVMRecipe(CMakeRecipe):
             definitions[f"CMAKE_{language}_FLAGS_RELEASE"] = level if self.needs.assertions else f"{level} -DNDEBUG"
         if "flang" in self.needs.projects:
             definitions |= {"FLANG_BUILD_NEW_DRIVER": "ON", "FLANG_ENABLE_FLANG_RT": "OFF"}
+            # flang does this through 18. For the node's clang it is an error, which -w leaves on.
+            definitions["CMAKE_CXX_FLAGS"] += " -Wno-missing-template-arg-list-after-template-kw"
         if runtimes := self._runtimes.definitions(places.build, places.host):
             definitions |= runtimes | {"CMAKE_INSTALL_PREFIX": f"{places.build}/{_STAGE}"}
         if places.pch:
@@ -139,30 +146,33 @@ class LLVMRecipe(CMakeRecipe):
         return self._runtimes.missing([path.name for top in (_STAGE, "lib/clang") for path in (build / top).rglob("*")])
 
     def toolchain(self, build: Path) -> tuple[Path, list[Path]]:
-        # The folder also holds tools from other jobs' commits, which must not come along.
         programs = {(build / "bin" / target).resolve() for target in self.programs()}
         wanted = [path for path in (build / "bin").iterdir() if path.resolve() in programs]
-        patterns = {"clang": ["lib/clang/**/*"], "flang": ["include/flang/*.mod", "lib/libFortran[RD_]*.a"]}
-        wanted += [path for project in self.needs.projects for p in patterns.get(project, []) for path in build.glob(p)]
+        wanted += [path for pattern in self.extra_files() for path in build.glob(pattern)]
         stage = build / _STAGE  # the runtimes are there already
         for path in wanted:
             if not path.is_dir() and not os.path.lexists(target := stage / path.relative_to(build)):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, target, follow_symlinks=False)
-        for name in RENAMED.keys() & self.needs.tools:
-            for alias in {name, RENAMED[name]} - {self._target(name)}:
-                (stage / "bin" / alias).unlink(missing_ok=True)
-                (stage / "bin" / alias).symlink_to(self._target(name))
+                os.link(path, target, follow_symlinks=False)
+        for alias, program in self.aliases().items():
+            (stage / "bin" / alias).unlink(missing_ok=True)
+            (stage / "bin" / alias).symlink_to(program)
         return super().toolchain(stage)
+
+    def extra_files(self) -> list[str]:
+        libraries = ["lib/*.so", "lib/*.so.*"]  # with BUILD_SHARED_LIBS and its like
+        return libraries + [each for project in self.needs.projects for each in _BESIDE_THE_PROGRAMS.get(project, [])]
+
+    def aliases(self) -> dict[str, str]:
+        renamed = sorted(RENAMED.keys() & self.needs.tools)
+        names = {alias: self._target(name) for name in renamed for alias in sorted({name, RENAMED[name]})}
+        return {alias: program for alias, program in names.items() if alias != program}
 
     def programs(self) -> list[str]:
         targets = {TOOLS[tool].target for tool in self.needs.tools} | set(self._runtimes.projects)
         if self.needs.offload:
             # flang has clang link its device code.
-            targets |= {
-                "clang",
-                *(Path(p).name for p in _OFFLOAD_HELPERS if (self.source / p / "CMakeLists.txt").exists()),
-            }
+            targets |= {"clang", *(Path(folder).name for folder in _OFFLOAD_HELPERS if self.tree.has(folder))}
         return sorted(map(self._target, targets))
 
     def _target(self, name: str) -> str:
@@ -170,9 +180,9 @@ class LLVMRecipe(CMakeRecipe):
         if name not in RENAMED:
             return name
         if name.startswith("mlir"):
-            return "mlir-runner" if (self.source / "mlir/tools/mlir-runner").exists() else "mlir-cpu-runner"
-        driver = self.source / "flang/tools/flang-driver/CMakeLists.txt"
-        return "flang-new" if driver.exists() and b"add_flang_tool(flang-new" in driver.read_bytes() else "flang"
+            return "mlir-runner" if self.tree.has("mlir/tools/mlir-runner") else "mlir-cpu-runner"
+        is_new = self.tree.says("flang/tools/flang-driver/CMakeLists.txt", "add_flang_tool(flang-new")
+        return "flang-new" if is_new else "flang"
 
 
 RECIPES = {"cmake": CMakeRecipe, "llvm": LLVMRecipe}

@@ -1,35 +1,37 @@
-"""The runtimes of a commit. Their layout moved often and mid-release, so the tree decides, not a version."""
+"""The runtimes of a commit."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from app.domain.builds.needs import COMPILER_RT_PARTS, Needs
 from app.domain.gpu.equipment import Vendor, vendor_of
 from app.domain.gpu.offload import TRIPLES
+from workers.building.tree import Tree
+from workers.toolchains.host import GCC_VERSION
 
 _PLUGINS: dict[Vendor, str] = {"nvidia": "cuda", "amd": "amdgpu"}
 _LIBCXX = ["libcxx", "libcxxabi", "libunwind"]
 _COMPILERS = {"C": "clang", "CXX": "clang++", "ASM": "clang"}
 _HOST_TRIPLE = "x86_64-unknown-linux-gnu"
+_PINNED_TRIPLE = "x86_64-conda-linux-gnu"
 _BITCODE: dict[Vendor, str] = {"nvidia": "nvptx", "amd": "(amdgpu|amdgcn)"}
 
 
 @dataclass(frozen=True)
 class Runtimes:
     needs: Needs
-    source: Path
+    tree: Tree
 
     @property
     def names(self) -> list[str]:
         """For LLVM_ENABLE_RUNTIMES."""
         names = ["openmp"] if "openmp" in self.needs.runtimes else []
-        if self._offloads and not self._has("openmp/libomptarget"):  # moved during 19
+        if self._offloads and not self.tree.has("openmp/libomptarget"):  # moved during 19
             names.append("offload")
         # It moved out of flang during 21, and since 23 it also makes the modules that any Fortran may use.
-        makes_modules = self._compiles_fortran and not self._has("flang/tools/f18")
-        if ("flang" in self.needs.runtimes or makes_modules) and self._has("flang-rt"):
+        makes_modules = self._compiles_fortran and not self.tree.has("flang/tools/f18")
+        if ("flang" in self.needs.runtimes or makes_modules) and self.tree.has("flang-rt"):
             names.append("flang-rt")
         names += ["compiler-rt"] * ("compiler-rt" in self.needs.runtimes)
         return names + _LIBCXX * ("libc++" in self.needs.runtimes)
@@ -51,12 +53,12 @@ class Runtimes:
         if not self._compiles_fortran:
             return []
         targets = {"flang/tools/f18": "module_files"}
-        if "flang" in self.needs.runtimes and not self._has("flang-rt"):
+        if "flang" in self.needs.runtimes and not self.tree.has("flang-rt"):
             # For a week it had its new name in its old place.
-            is_renamed = b"flang_rt.runtime" in self._read("flang/runtime/CMakeLists.txt")
+            is_renamed = self.tree.says("flang/runtime/CMakeLists.txt", "flang_rt.runtime")
             library = "flang_rt.runtime" if is_renamed else "FortranRuntime"
             targets |= {"flang/runtime": library, "flang/runtime/FortranMain": "Fortran_main"}
-        return [target for folder, target in targets.items() if self._has(folder)]
+        return [target for folder, target in targets.items() if self.tree.has(folder)]
 
     def definitions(self, build: str, host: str) -> dict[str, str]:
         if not self.names:
@@ -69,6 +71,8 @@ class Runtimes:
             if "libcxx" in names:  # it supports only the newest compilers
                 names = [name for name in names if name not in _LIBCXX]
                 triples[_HOST_TRIPLE] = self._common_options(host) | {"LLVM_ENABLE_RUNTIMES": ";".join(_LIBCXX)}
+        elif "compiler-rt" in names:
+            options |= _against_pinned_system(host)
         return {
             "LLVM_ENABLE_RUNTIMES": ";".join(names),
             "RUNTIMES_CMAKE_ARGS": ";".join(f"-D{name}={value}" for name, value in options.items()),
@@ -87,7 +91,7 @@ class Runtimes:
             expected["libomptarget"] = r"libomptarget\.so"
         if "flang-rt" in self.names:
             expected |= {"flang-rt": r"libflang_rt.*"} if "flang" in self.needs.runtimes else {}
-            expected |= {} if self._has("flang/tools/f18") else {"Fortran's modules": r"iso_c_binding\.mod"}
+            expected |= {} if self.tree.has("flang/tools/f18") else {"Fortran's modules": r"iso_c_binding\.mod"}
         if "libcxx" in self.names:
             expected["libc++"] = r"libc\+\+\.so"
         for part in self._compiler_rt_parts:
@@ -118,7 +122,9 @@ class Runtimes:
             "OPENMP_ENABLE_OMPT_TOOLS": "OFF",
             "LIBOMP_OMPD_SUPPORT": "OFF",
             "LIBOMPTARGET_DEVICE_ARCHITECTURES": "|".join(self._architectures),
-            "LIBOMPTARGET_NVPTX_COMPUTE_CAPABILITIES": "|".join(name.removeprefix("sm_") for name in nvidia),
+            # An empty list is an error: this one from 14 to 16, and the one above from 17 to 19.
+            "LIBOMPTARGET_NVPTX_COMPUTE_CAPABILITIES": "|".join(name.removeprefix("sm_") for name in nvidia) or "70",
+            "LIBOMPTARGET_BUILD_DEVICERTL_BCLIB": _on(self._architectures),
             "LIBOMPTARGET_AMDGCN_GFXLIST": "|".join(amd),
             "LIBOMPTARGET_BUILD_NVPTX_BCLIB": _on(nvidia),
             "LIBOMPTARGET_BUILD_AMDGCN_BCLIB": _on(amd),
@@ -134,12 +140,11 @@ class Runtimes:
         }
 
     def _host_compiler_options(self, build: str, host: str) -> dict[str, str]:
-        majors = re.findall(rb"set\(LLVM_VERSION_MAJOR (\d+)", self._read("cmake/Modules/LLVMVersion.cmake"))
         return {
             **{f"CMAKE_{language}_COMPILER": f"{host}/bin/{name}" for language, name in _COMPILERS.items()},
-            "CMAKE_SYSROOT": f"{host}/x86_64-conda-linux-gnu/sysroot",  # it is told another triple than its own
+            "CMAKE_SYSROOT": f"{host}/{_PINNED_TRIPLE}/sysroot",  # it is told another triple than its own
             # The commit's omp.h is written where only its own clang would look.
-            "CMAKE_CXX_FLAGS": " ".join(f"-iquote {build}/lib/clang/{int(major)}/include" for major in majors),
+            "CMAKE_CXX_FLAGS": f"-iquote {build}/lib/clang/{self.tree.major_version()}/include",
         }
 
     @property
@@ -150,7 +155,10 @@ class Runtimes:
         """
         portable = {"openmp", "compiler-rt"} & {*self.names}
         return (
-            bool(portable) and "flang-rt" not in self.names and self._has("openmp/device") and not self.needs.optimize
+            bool(portable)
+            and "flang-rt" not in self.names
+            and self.tree.has("openmp/device")
+            and not self.needs.optimize
         )
 
     @property
@@ -194,13 +202,20 @@ class Runtimes:
     @property
     def _device_triples(self) -> list[str]:
         """During 22 the device runtime became a build of its own for each GPU triple."""
-        return [TRIPLES[vendor] for vendor in self._vendors] if self._has("openmp/device") else []
+        return [TRIPLES[vendor] for vendor in self._vendors] if self.tree.has("openmp/device") else []
 
-    def _read(self, name: str) -> bytes:
-        return (self.source / name).read_bytes() if (self.source / name).exists() else b""
 
-    def _has(self, folder: str) -> bool:
-        return (self.source / folder / "CMakeLists.txt").exists()
+def _against_pinned_system(host: str) -> dict[str, str]:
+    """The sanitizers measure the system's structures, and new systems lack some that old commits name."""
+    gcc = f"{host}/lib/gcc/{_PINNED_TRIPLE}/{GCC_VERSION}"
+    headers = " ".join(f"-stdlib++-isystem {gcc}/include/c++{part}" for part in ("", f"/{_PINNED_TRIPLE}"))
+    libraries = f"-B{gcc} -L{gcc} -L{host}/lib -Wno-unused-command-line-argument"
+    return {
+        "CMAKE_SYSROOT": f"{host}/{_PINNED_TRIPLE}/sysroot",
+        "CMAKE_C_FLAGS": libraries,
+        "CMAKE_ASM_FLAGS": libraries,
+        "CMAKE_CXX_FLAGS": f"{headers} {libraries}",
+    }
 
 
 def _on(things: object) -> str:

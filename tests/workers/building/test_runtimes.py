@@ -5,7 +5,7 @@ import pytest
 from app.domain.builds.needs import infer_needs
 from app.domain.job.spec import JobSpec
 from examples.history import History
-from workers.toolchains.recipes import LLVMRecipe, Places
+from workers.building.recipes import LLVMRecipe, Places
 
 COMMAND = "clang -fopenmp --offload-arch=sm_80 a.c"
 TODAY = ["offload", "openmp/device"]

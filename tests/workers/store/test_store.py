@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from sqlalchemy import select, update
+from workers.store.blobs import names_of
 
 from app.db.models import Build, Job, now
 from app.errors import MachineError
@@ -16,7 +17,6 @@ from tests.support import s3
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.stand_in import StandIn
 from workers.housekeeping import tidy
-from workers.store.blobs import names_of
 from workers.store.builds import Store
 from workers.store.eviction import heads_in, trim_store
 from workers.toolchains.host import remove_tree

@@ -1,0 +1,21 @@
+# Runs each of Ninja's commands that is no compile. The arguments are its outputs.
+# The command itself follows them as a comment, which spares quoting it.
+mapfile -d '' caller </proc/$PPID/cmdline
+command=${caller[2]#*; exit \# } hooks=${0%/*}
+
+# What the last build made is there only for Ninja to compare with.
+for output; do [[ ! $output -ef $CULPRIT_BEFORE/$output ]] || rm -- "$output"; done
+
+table='^(cd [^&]+ && )([^ ]+-tblgen [^][&|;<>$`*?]+(&& [^ ]+ -E cmake_transform_depfile [^&|;]+)?)$'
+if [[ ! $CULPRIT_CANNOT_WATCH && $command =~ $table ]]; then
+  /bin/sh -c "${BASH_REMATCH[1]}/bin/sh '$hooks/run.sh' tables ${BASH_REMATCH[2]}" || exit
+elif [[ $CULPRIT_STEPS ]]; then
+  /bin/sh "$hooks/watch.sh" "$CULPRIT_STEPS/$$.$RANDOM" /bin/sh -c "$command" || exit
+else
+  /bin/sh -c "$command" || exit
+fi
+
+# With its old time, an output that came out the same makes nothing else run again.
+for output; do
+  ! cmp -s -- "$output" "$CULPRIT_BEFORE/$output" || touch -r "$CULPRIT_BEFORE/$output" -- "$output"
+done

@@ -1,0 +1,223 @@
+"""A checkout and its build folder. Each build starts in an empty one, and takes along only what is known to hold.
+
+That is CMake's output, and each object and table, for as long as no path that was looked at to make it has changed.
+All other commands run anew.
+"""
+
+import filecmp
+import hashlib
+import itertools
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from workers.building.commands import BEFORE, Commands
+from workers.building.hooks.records import Record
+from workers.building.hooks.traces import OPENED, SOUGHT, Lookup, read_lookups
+from workers.building.memory import ABSENT, Disk, Memory
+from workers.toolchains.host import remove_tree
+
+Results = dict[str, Collection[Lookup]]
+_ASKS_FOR_SIZES = re.compile(rb"(?i)\bfile\s*\(\s*(SIZE|TIMESTAMP)\b")
+
+
+@contextmanager
+def free_workspace(stem: Path) -> Iterator[Path]:
+    """The first one that is not in use: workers on one machine each need their own."""
+    with ExitStack() as held:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count():
+            folder = Path(f"{stem}-{number}")
+            try:
+                held.enter_context(FileLock(f"{folder}.lock", timeout=0))
+            except Timeout:
+                continue
+            folder.mkdir(exist_ok=True)
+            folder.touch()  # the least recently used ones are removed first
+            yield folder
+            return
+
+
+class Workspace:
+    """For one tree, which is checked out already."""
+
+    def __init__(
+        self, commands: Commands, cmake_arguments: Sequence[str], targets: Sequence[str], orders: str, staging: object
+    ) -> None:
+        """`orders` names all else that the build is told, and `staging` what is taken from it afterwards."""
+        self._commands, self._arguments, self._targets = commands, cmake_arguments, targets
+        self._top, self._places = commands.workspace, commands.places
+        self.folder = self._top / "build"
+        self._memory_file = self._top / f"memory-{_name(commands.namespace, orders)}.json"
+        self.memory = Memory.read(self._memory_file)
+        # The two results that are no file.
+        self._configuration, self._toolchain = _name(cmake_arguments), _name(cmake_arguments, targets, staging)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.memory.uses
+
+    @property
+    def known_digest(self) -> str | None:
+        """Of the last build, if that looked at nothing in which this tree differs."""
+        return self.memory.digest if self.memory.unchanged(self._disk(), [self._toolchain]) else None
+
+    def remember_digest(self, digest: str) -> None:
+        self._save(self.memory.model_copy(update={"digest": digest}))
+
+    def forget(self) -> None:
+        self.memory = Memory()
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Meanwhile another build can use the same paths, in an empty folder."""
+        own = [self.folder, self._top / "configured", self._memory_file]
+        remove_tree(aside := self._top / "aside")
+        aside.mkdir()
+        moved = [path.rename(aside / path.name) for path in own if path.exists()]
+        try:
+            yield
+        finally:
+            for path in (*own, *self._top.glob("memory-*")):
+                remove_tree(path)
+            for path in moved:
+                path.rename(self._top / path.name)
+
+    def build(self, only: Sequence[str] = ()) -> bool:
+        """Again, if the build itself changed what a kept result was made from, and Ninja did not know."""
+        while True:
+            if (results := self._lay_out()) is None:
+                return False
+            start = Memory.of(results, self._disk())
+            try:
+                built = self._commands.ninja(only or self._targets)
+            finally:
+                spoiled = self._remember(start)
+            if not (built and spoiled):
+                return built
+
+    def _lay_out(self) -> Results | None:
+        """Makes the build folder. Gives the results in it that hold, or None if CMake fails."""
+        previous, configured = self._top / "previous", self._top / "configured"
+        for stale in (*self._top.glob("memory-*"), previous, self._commands.notes):
+            remove_tree(stale)
+        self.folder.mkdir(exist_ok=True)
+        self.folder.rename(previous)
+        results: Results = dict(self.memory.unchanged(self._disk(), [self._configuration]))
+        if results:
+            shutil.copytree(configured, self.folder, symlinks=True)
+        elif not self._configure(configured):
+            self.forget()
+            return None
+        elif self._commands.can_watch:
+            results[self._configuration] = self._what_cmake_saw()
+        if not self.is_empty:
+            results |= self._take_along(previous)
+        remove_tree(previous)
+        return results
+
+    def _configure(self, configured: Path) -> bool:
+        if not self._commands.cmake(self._arguments):
+            return False
+        for new in self.folder.rglob("*"):  # what came out the same keeps its time
+            old = configured / new.relative_to(self.folder)
+            if _is_plain_file(old) and _is_plain_file(new) and filecmp.cmp(old, new, shallow=False):
+                os.utime(new, ns=(old.stat().st_atime_ns, old.stat().st_mtime_ns))
+        remove_tree(configured)
+        shutil.copytree(self.folder, configured, symlinks=True)
+        return True
+
+    def _what_cmake_saw(self) -> set[Lookup]:
+        traces, source = str(self._commands.notes / "configuration"), self._places.source
+        lookups = self._in_source(read_lookups(traces, self._places.build, first_needs_no_sizes=True))
+        scripts = (path for how, path in lookups if how == OPENED and path.endswith((".cmake", "/CMakeLists.txt")))
+        files = (self._top / "src" / posixpath.relpath(path, source) for path in scripts)
+        if any(_is_plain_file(file) and _ASKS_FOR_SIZES.search(file.read_bytes()) for file in files):
+            return self._in_source(read_lookups(traces, self._places.build))
+        return lookups
+
+    def _take_along(self, previous: Path) -> Results:
+        """The outputs that this build needs. Ninja makes each of them again unless its log lists it."""
+        names = self._commands.ask_ninja("inputs", "--no-shell-escape", *(self._targets or ["all"])).splitlines()
+        log = previous / ".ninja_log"
+        header, *entries = log.read_text(errors="replace").splitlines() or [""] if log.exists() else [""]
+        logged = {fields[3]: entry for entry in entries if len(fields := entry.split("\t")) == 5}
+        rules = self._commands.ask_ninja("targets", "all").splitlines()
+        outputs = {line.rpartition(": ")[0] for line in rules if not line.endswith(": phony")}
+        taken = {}
+        for name in {self._relative(name) for name in outputs.intersection(names)}:
+            if (
+                not name.startswith("..")
+                and _is_plain_file(previous / name)
+                and not os.path.lexists(self.folder / name)
+            ):
+                taken[path := f"{self._places.build}/{name}"] = name
+                _link(previous / name, self.folder / name)
+                if not path.endswith(".o"):
+                    _link(previous / name, self.folder / BEFORE / name)
+        holding = self.memory.unchanged(self._disk(), taken)
+        kept = {taken[path] for path in holding}
+        lines = [entry for name, entry in logged.items() if self._relative(name) in kept]
+        if lines and (previous / ".ninja_deps").exists():
+            (self.folder / ".ninja_log").write_text("\n".join([header, *lines, ""]))
+            (previous / ".ninja_deps").rename(self.folder / ".ninja_deps")
+        return dict(holding)
+
+    def _remember(self, start: Memory) -> bool:
+        """Tells whether a result that was kept no longer holds."""
+        disk, notes = self._disk(), self._commands.notes
+        records = [record for file in notes.glob("records/*") if (record := Record.unpack(file.read_bytes()))]
+        kept = start.uses.keys() - {output for record in records for output in record.outputs}
+        results: Results = dict(start.unchanged(disk, kept))
+        spoiled = bool(kept - results.keys() - {self._configuration})
+        seen = set[Lookup]().union(*results.values())
+        for record in records:
+            missing = [(SOUGHT, path) for path in record.missing]
+            lookups = [*((OPENED, path) for path in (*record.files, *record.outputs)), *missing]
+            seen.update(lookups)
+            if all(disk.state(lookup) == ABSENT for lookup in missing):
+                results |= dict.fromkeys(record.outputs, lookups)
+        if self._configuration in results:
+            for traces in notes.glob("steps/*"):
+                seen |= read_lookups(str(traces), self._places.build)
+            results[self._toolchain] = self._in_source(seen)
+        self._save(Memory.of(results, disk))
+        return spoiled
+
+    def _save(self, memory: Memory) -> None:
+        self.memory = memory
+        self._memory_file.write_text(memory.model_dump_json())
+
+    def _in_source(self, lookups: set[Lookup]) -> set[Lookup]:
+        """Also those that lead there through a link in the build folder."""
+        resolved, source, build = self._disk().resolved, self._places.source, self._places.build
+        return {
+            (how, found)
+            for how, path in lookups
+            if (found := resolved(path) if path.startswith(build) else path).startswith(source)
+        }
+
+    def _disk(self) -> Disk:
+        return Disk({self._places.source: self._top / "src", self._places.build: self.folder})
+
+    def _relative(self, name: str) -> str:
+        return posixpath.relpath(name, self._places.build) if posixpath.isabs(name) else name
+
+
+def _name(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _link(file: Path, at: Path) -> None:
+    at.parent.mkdir(parents=True, exist_ok=True)
+    at.hardlink_to(file)
