@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import mean
 
 from app.settings import load_settings
-from workers.building.builder import BUILD_MOUNT, ENVIRONMENT
-from workers.building.recipes import PCH_FOLDER
+from workers.building.commands import BUILD_MOUNT, TUNING
+from workers.building.recipes import ENVIRONMENT, PCH_FOLDER
 from workers.context import TaskContext
 from workers.execution.process import Bounds
 from workers.toolchains.host import Host
@@ -39,7 +39,9 @@ def main() -> None:
     host, seconds = Host.prepare(load_settings(), print), {}
     with host.scratch() as folder:
         sandbox, tools = host.sandbox(folder)
-        sandbox.env |= ENVIRONMENT | {"PATH": f"{sandbox.env['PATH']}:{tools}/bin"}  # for both sides
+        sandbox.env |= (
+            ENVIRONMENT | TUNING | {"CCACHE_DEPEND": "1", "PATH": f"{sandbox.env['PATH']}:{tools}/bin"}
+        )  # for both sides
         for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
             sandbox.mount(source, name)
         for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):

@@ -126,7 +126,8 @@ def report(service: Service, lease: Lease, outcome: Outcome, log: str = "", warn
                 session.add(LogChunk(work_id=record.id, text=log))
             _discount_pause(record)
             record_outcome(service, session, job, record, outcome)
-            record.note = record.note or warning
+            if warning and record.fault in (None, "build_lost"):
+                record.note = warning
 
     advance(service, lease.job_id, event)
 

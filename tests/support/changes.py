@@ -181,5 +181,7 @@ def plain_build(history, commit, cmake_arguments, host):
         subprocess.run(["tar", "-x"], cwd=scratch / "src", input=archive.stdout, check=True)
         sandbox.env |= {"PATH": ":".join([f"{tools}/bin", *SYSTEM_PATH]), "CC": "clang", "LDFLAGS": "-fuse-ld=lld"}
         output, script = [], ["sh", "-c", 'cmake "$@" && ninja llc', "sh", *cmake_arguments]
-        assert not sandbox.run(script, "/culprit/build", output.append, TaskContext(), Bounds(300)).code, "".join(output)
+        assert not sandbox.run(script, "/culprit/build", output.append, TaskContext(), Bounds(300)).code, "".join(
+            output
+        )
         return (scratch / "build/bin/llc").read_bytes()

@@ -76,7 +76,7 @@ class Checks:
                 select(Build, Series).join(Series, IN_SERIES).where(Series.name.in_(checkable), Build.check.is_(None))
             )
             unchecked = unchecked.where(~target.contains(":")).order_by(target.not_in(named), func.random())
-            return session.execute(unchecked.limit(1)).tuples().first()
+            return next(((build, series) for build, series in session.execute(unchecked.limit(1))), None)
 
     def _can_repeat(self, series: Series) -> bool:
         recipe = series.recipe

@@ -27,7 +27,7 @@ _MACHINE_FAULT = re.compile(
     r"|Input/output error|Read-only file system|Stale file handle|Too many open files|Resource temporarily unavailable"
     r"|execute command: Killed|Killed signal terminated|FAILED: \[code=137\]"
 )
-_TUNING = {
+TUNING = {
     "CCACHE_COMPILERCHECK": "content",
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages spare a compiler most of its page faults
@@ -105,7 +105,7 @@ class Commands:
         build = sandbox.mount(self.workspace / "build", BUILD_MOUNT, writable=True)
         places = Places(source, build, host, sandbox.mount(PCH_FOLDER, "pch"), sandbox.mount(_HOOKS, "hooks"))
         launcher = f"/bin/sh;{places.hooks}/run.sh;compiles"
-        sandbox.env |= ENVIRONMENT | _TUNING
+        sandbox.env |= ENVIRONMENT | TUNING
         sandbox.env |= {
             "PATH": ":".join([f"{host}/bin", *SYSTEM_PATH]),
             "CMAKE_C_COMPILER_LAUNCHER": launcher,

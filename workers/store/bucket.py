@@ -70,7 +70,7 @@ class Bucket:
     def _reachable(self) -> Iterator[None]:
         try:
             yield
-        except (BaseError, OSError) as error:
+        except (BaseError, OSError, ValueError) as error:
             cause = str(error).splitlines()[0]
             raise StoreError(f"The store of builds failed ({cause}); check '{self.setting}'.") from None
 

@@ -111,9 +111,10 @@ class Store:
         Files(self.host.home).trim()
 
     def use(self, digest: str) -> None:
-        if series := self.series_of(digest):
-            with self.service.db.write() as session:
-                mark_used(session, series.name, now())
+        holders = select(Build.series).where(Build.digest == digest, Build.store == self.id).distinct()
+        with self.service.db.write() as session:
+            for name in sorted(filter(None, session.scalars(holders))):
+                mark_used(session, name, now())
 
     def dependencies(self, digests: Collection[str], context: TaskContext) -> Dependencies:
         """Of any of these builds. They only order a search, so it can do without."""

@@ -13,7 +13,7 @@ from workers.execution.sandbox import ROOT
 from workers.toolchains.host import Host, require_room
 
 _SECONDS = 1800
-_ARCHIVING = re.compile(r"/llvm-ar D?qc (\S+\.a) +([^&]*)")
+_ARCHIVING = re.compile(r"/llvm-ar D?qc (\S+\.a) +(?:--thin +)?([^&]*)")
 _LINKING = re.compile(rf": && ({ROOT}/host/bin/clang\S* [^&;`]* -o (bin/[\w.+-]+) [^&;`]*) && .*")
 _BOOKKEEPING = re.compile(r" -Xlinker --dependency-file=\S+")
 

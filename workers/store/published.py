@@ -81,7 +81,7 @@ def adopt(store: Store, recipe: Recipe, commits: Collection[str], context: TaskC
     wanted = set(commits)
     with store.service.db.write() as session:
         known = select(Build.configuration, _TARGET).filter_by(family=recipe.family, store=store.id)
-        recorded = {*session.execute(known).tuples()}
+        recorded = {(configuration, commit) for configuration, commit in session.execute(known)}
         for listed in (listed for part in parts for listed in part if recipe.is_served_by(listed.needs)):
             theirs = recipe.model_copy(update={"needs": listed.needs, "instructions": listed.instructions})
             for commit in listed.digests.keys() & wanted:

@@ -108,7 +108,7 @@ def _finish(prefix: Path) -> None:
     # The package's bytecode looks stale once installed, and the hooks start Python for each file that is compiled.
     (library,) = {folder.resolve() for folder in prefix.glob("lib/python3.*")}
     folders = [library / name for name in ("", "collections", "encodings", "re")]
-    compiling = [prefix / "bin/python3", "-BI", "-m", "compileall", "-fql", "--invalidation-mode=unchecked-hash"]
+    compiling = [f"{prefix}/bin/python3", "-BI", "-m", "compileall", "-fql", "--invalidation-mode=unchecked-hash"]
     subprocess.run([*compiling, *folders], check=False, capture_output=True)
     scripts = {
         f"fallbacks/{name}": f'#!/bin/sh\nexec "${{0%/*}}/../bin/{tool}" "$@"\n' for name, tool in _FALLBACKS.items()

@@ -227,3 +227,29 @@ def test_outages_show_in_health_and_lose_no_job(production, api, postgres, redis
     finally:
         postgres.start()
     assert api.http.get(f"/jobs/{job_id}").json()["state"] == "queued"
+
+
+def test_a_token_that_may_only_submit_learns_nothing_from_its_replies(api, node, repo):
+    commits = make_history(repo, [GOOD, BAD]).commits
+    ends, submitter = {"good": commits[0], "bad": "main"}, api.with_token("submit")
+    node.finish(others := api.submit(**ends))
+    assert refusal(submitter.post(f"/jobs/{others}/resume")) == (403, "forbidden")
+
+    def submit():
+        return submitter.post("/jobs", json=JOB | ends, headers={"Idempotency-Key": "one"})
+
+    own = submit().json()["id"]
+    assert node.finish(own).conclusion.commit == commits[1]
+    for reply in (submit(), submitter.post(f"/jobs/{own}/cancel")):
+        assert reply.json()["state"] == "finished" and commits[1] not in reply.text and "Width" not in reply.text
+    assert submitter.post(f"/jobs/{own}/resume").status_code == 201
+
+
+def test_a_stream_ends_when_its_token_is_revoked(api):
+    job_id, follower = api.submit(), api.with_token("read")
+    with follower.stream("GET", f"/jobs/{job_id}/events") as answer:
+        following = events(answer)
+        assert next(following)["state"] == "queued"
+        revoke_tokens(api.service.db, "other")
+        api.http.post(f"/jobs/{job_id}/cancel")
+        assert [*following] == []

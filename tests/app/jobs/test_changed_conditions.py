@@ -12,7 +12,7 @@ from app.errors import MachineError
 from app.jobs.listing import Filter, list_jobs
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, CMAKE, GOOD, make_history, tool_files
-from workers.building.builder import _Builder
+from workers.building.commands import Commands
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_waiting_spends_no_budget(node, service, commits):
 
 def test_commits_are_built_again_once_a_machine_that_built_nothing_is_mended(node, commits, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(_Builder, "_configure", lambda *_, **__: False)
+        broken.setattr(Commands, "cmake", lambda *_, **__: False)
         assert node.bisect(good=commits[0], bad="main").conclusion.kind == "not_reproduced"
     assert node.bisect(good=commits[0], bad="main").conclusion.commit == commits[5]
 

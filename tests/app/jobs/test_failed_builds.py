@@ -36,7 +36,8 @@ def commits(repo):
 def test_a_tested_commit_that_is_evicted_and_no_longer_builds_leaves_a_range(node, commits, home):
     job_id = node.submit(good=commits[0], bad="main")
     node.until(job_id, lambda job: job.progress.commits_left == 1)
-    shutil.rmtree(home / "builds/builds")
+    for series in home.glob("builds/culprit-series-*"):
+        shutil.rmtree(series)
     shutil.rmtree(home / "unpacked")
     spoil(home, "ld: error: write failed", spared={*range(8)} - {3})
     job = node.finish(job_id)
@@ -96,7 +97,7 @@ def test_a_remembered_failure_expires(node, remembered):
     with node.service.db.write() as session:
         session.execute(update(Build).values(created_at=now() - timedelta(days=8)))
     assert remembered[1]() == 1
-    tidy(node.service, node.host)
+    tidy(node.service, node.host, node.stores)
     with node.service.db.read() as session:
         assert session.scalar(select(func.count()).where(Build.created_at < now() - timedelta(days=1))) == 2
 

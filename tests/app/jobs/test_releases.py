@@ -17,6 +17,7 @@ from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
 from tests.support.releases import letters, list_releases
 from workers.housekeeping import tidy
+from workers.store.stores import Stores
 from workers.toolchains.installed import PARTS_FILE
 
 CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
@@ -253,6 +254,6 @@ def test_the_releases_that_were_used_longest_ago_are_trimmed(channel, try_releas
     os.utime(older, (0, 0))
     with (home / "culprit.toml").open("a") as config:
         config.write("[builds]\nreleases_gb = 1e-9\n")
-    tidy(open_service(), host)
+    tidy(service := open_service(), host, Stores(service, host))
     assert (older.parent.exists(), newer.exists()) == (False, True)
     assert letters(try_releases(command="llc").releases) == "gb"

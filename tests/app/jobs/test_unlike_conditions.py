@@ -6,6 +6,8 @@ from app.jobs.results import job_result
 from app.jobs.sweeper import sweep
 from tests.support.inline import InlineNode
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history
+from workers.building import recipes
+from workers.building.identity import build_tools
 from workers.execution.reproducer import Reproducer
 
 TIME = {"pattern": r"took (\d+)"}
@@ -136,20 +138,19 @@ def test_richer_builds_that_show_the_whole_change_spare_all_builds(node, repo):
 
 
 @pytest.fixture
-def upgrade(service, host, tmp_path, monkeypatch):
-    """Replaces a node by one whose recipe has another line of code."""
+def upgrade(service, host, monkeypatch):
+    """Replaces a node by one that tells each build something else."""
 
     def replace(node):
-        from workers.toolchains import version
-
-        (change := tmp_path / "recipe.py").write_text("FLAGS = '-O1'")
-        monkeypatch.setattr(version, "RECIPE_FILES", [*version.RECIPE_FILES, change])
+        monkeypatch.setitem(recipes.ENVIRONMENT, "CFLAGS", "-O1")
+        build_tools.cache_clear()
         node.retire()
         upgraded = InlineNode(service, host)
         sweep(service)
         return upgraded
 
-    return replace
+    yield replace
+    build_tools.cache_clear()
 
 
 def test_a_changed_recipe_uses_no_older_build(node, repo, upgrade):

@@ -5,6 +5,7 @@ import pytest
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
 from app.tokens import create_token
+from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
 
 READS = ["", "/report.md", "/log", "/steps/1/log", "/files/in.ll"]
 PRIVATE = ["/", "/jobs", "/nodes", "/form/examples/hang"]
@@ -98,3 +99,17 @@ def test_pages_have_a_strict_policy_and_no_secret(service, node, site, client):
     assert all(
         path.startswith(("/api/", "/healthz", "/metrics")) for path in client.get("/openapi.json").json()["paths"]
     )
+
+
+def test_a_token_that_may_not_read_cannot_copy_a_job_through_a_form(service, visit, job):
+    submitter = visit(create_token(service.db, "blind", ["submit"]))
+    copying = {"command": "tool", "earlier": job, "file_list": '[{"name": "in.ll", "kept": "in.ll"}]'}
+    assert {submitter.post(address.format(job), data=copying).status_code for address in POSTS} == {403}
+
+
+def test_a_public_page_shows_no_failed_build_of_another_project(public, node, visit, repo, tmp_path):
+    fork = make_history(tmp_path / "fork", [UNBUILDABLE])
+    private = node.bisect(fork, bad="main")
+    shown = node.bisect(good=make_history(repo, [GOOD, BAD]).commits[0], bad="main")
+    logs = [visit().get(f"/jobs/{each.id}/commits/{fork.commits[0]}/log").text for each in (private, shown)]
+    assert ["syntax error" in log for log in logs] == [True, False]

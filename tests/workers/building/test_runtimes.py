@@ -1,15 +1,20 @@
 """The LLVM recipe's handling of runtimes, on miniature trees with LLVM's layouts."""
 
+import shlex
+
 import pytest
 
 from app.domain.builds.needs import infer_needs
 from app.domain.job.spec import JobSpec
 from examples.history import History
 from workers.building.recipes import LLVMRecipe, Places
+from workers.building.tree import TreeOnDisk
+from workers.context import TaskContext
+from workers.execution.process import Bounds
 
 COMMAND = "clang -fopenmp --offload-arch=sm_80 a.c"
 TODAY = ["offload", "openmp/device"]
-PLACES = Places("/build", "/host", None)
+PLACES = Places("/src", "/build", "/host", None, "/hooks")
 # As in LLVM, the nested build does not notice a new compiler, and skips a device runtime without failing.
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(Miniature NONE)
@@ -91,7 +96,7 @@ def recipe_for(tmp_path, command, folders, **build):
     for folder in folders:
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "CMakeLists.txt").touch()
-    return LLVMRecipe(infer_needs(JobSpec(command=command, build=build), {}), tmp_path)
+    return LLVMRecipe(infer_needs(JobSpec(command=command, build=build), {}), TreeOnDisk(tmp_path))
 
 
 def configured(tmp_path, command, folders):
@@ -127,3 +132,59 @@ def configured(tmp_path, command, folders):
 def test_only_what_the_command_needs_is_built(tmp_path, command, folders, wanted, unwanted):
     text = configured(tmp_path, command, folders)
     assert (f" {wanted} " in text, f" {unwanted} " in text) == (True, False)
+
+
+def nested_options(tmp_path, command, folders):
+    arguments = recipe_for(tmp_path / "tree", command, folders).definitions(INSIDE)["RUNTIMES_CMAKE_ARGS"]
+    return dict(argument.removeprefix("-D").split("=", 1) for argument in arguments.split(";"))
+
+
+def succeeds(host, folder, script):
+    sandbox, tools = host.sandbox(folder)
+    sandbox.env["PATH"] = f"{tools}/bin:{sandbox.env['PATH']}"
+    inside = sandbox.mount(folder, "src", writable=True)
+    return not sandbox.run(["bash", "-c", script], inside, print, TaskContext(), Bounds(120)).code
+
+
+INSIDE = Places("/culprit/src", "/culprit/build", "/culprit/host", None, "")
+# The device runtime's two uses of these lists, from 14 to 16 and from 17 to 19.
+DEVICE_RUNTIME = """cmake_minimum_required(VERSION 3.20)
+project(device NONE)
+if(LIBOMPTARGET_BUILD_DEVICERTL_BCLIB)
+  string(TOLOWER ${LIBOMPTARGET_NVPTX_COMPUTE_CAPABILITIES} lower)
+  list(GET LIBOMPTARGET_DEVICE_ARCHITECTURES 0 first)
+  file(TOUCH ${CMAKE_BINARY_DIR}/made)
+endif()
+"""
+
+
+@pytest.mark.parametrize("target", ["--offload-arch=gfx90a", "-fopenmp-targets=x86_64-pc-linux-gnu"])
+def test_the_device_runtime_is_never_given_an_empty_list(tmp_path, host, target):
+    options = nested_options(tmp_path, f"clang -fopenmp {target} a.c", ["openmp/libomptarget"])
+    (tmp_path / "CMakeLists.txt").write_text(DEVICE_RUNTIME)
+    assert succeeds(host, tmp_path, shlex.join(["cmake", "-GNinja", *(f"-D{n}={v}" for n, v in options.items()), "."]))
+    assert (tmp_path / "made").exists() == ("gfx" in target)
+
+
+def test_old_sanitizers_see_the_pinned_systems_headers_and_not_the_nodes(tmp_path, host):
+    options = nested_options(tmp_path, "clang -fsanitize=address a.c", [])
+    (tmp_path / "a.cpp").write_text("#include <string>\nstatic_assert(__GLIBC_MINOR__ == 28);\nint main() {}")
+    like_a_commits = "clang++ --no-default-config --target=x86_64-unknown-linux-gnu -fuse-ld=lld a.cpp"
+    assert succeeds(
+        host, tmp_path, f"{like_a_commits} --sysroot={options['CMAKE_SYSROOT']} {options['CMAKE_CXX_FLAGS']}"
+    )
+
+
+def test_old_flang_compiles_with_the_nodes_clang(tmp_path, host):
+    flags = recipe_for(tmp_path / "tree", "flang -c a.f90", []).definitions(INSIDE)["CMAKE_CXX_FLAGS"]
+    (tmp_path / "a.cpp").write_text("template <class T> int f() { return T::template g(1); }")
+    assert succeeds(host, tmp_path, f"! clang++ -w -c a.cpp && clang++ {flags} -c a.cpp")
+
+
+def test_flangs_runtime_is_taken_under_each_of_its_names(tmp_path):
+    names = ["bin/flang", "lib/libFortranRuntime.a", "lib/libflang_rt.runtime.a", "lib/libFortranSemantics.a"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    top, files = recipe_for(tmp_path / "tree", "flang a.f90", []).toolchain(tmp_path)
+    assert {str(path.relative_to(top)) for path in files} == {*names[:3], "bin/flang-new"}

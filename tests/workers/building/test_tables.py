@@ -2,6 +2,7 @@
 
 from examples.history import History
 from tests.support.inline import InlineNode
+from workers.toolchains.host import remove_tree
 
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(LLVM CXX)
@@ -13,7 +14,7 @@ add_subdirectory(lib)
 """
 LIB = """set(CMAKE_INCLUDE_CURRENT_DIR ON)
 add_custom_command(OUTPUT Gen.inc GenEnums.inc DEPENDS llvm-tblgen X86.td DEPFILE Gen.inc.d COMMAND
-  llvm-tblgen ${CMAKE_BINARY_DIR}/runs ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/X86.td ADDED
+  llvm-tblgen /culprit/ccache/runs ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/X86.td ADDED
   -o Gen.inc -d Gen.inc.d)
 add_custom_command(OUTPUT Other.inc COMMAND ${CMAKE_COMMAND} -E touch Other.inc)
 add_executable(llc llc.cpp Unmoved.cpp Gen.inc Other.inc)
@@ -62,8 +63,7 @@ def test_tables_are_made_once_for_each_change_to_what_they_are_made_from(node, r
     history = History(repo)
     for path, text in FAULTS.items():
         assert bisect(node, history, {path: text}).conclusion.commit == history.commits[-1]
-    (runs,) = home.glob("workspaces/*/build/runs")
-    assert len(runs.read_text().splitlines()) == 1 + len(FAULTS)
+    assert len((home / "ccache/runs").read_text().splitlines()) == 1 + len(FAULTS)
 
 
 def test_a_table_that_comes_out_the_same_recompiles_nothing(node, repo):
@@ -78,6 +78,23 @@ def test_a_change_to_a_shared_library_of_tablegen_is_found(open_service, host, r
     history = History(repo)
     job = bisect(InlineNode(open_service(), host), history, {"llvm/Offset.cpp": FAULTS["llvm/Offset.cpp"]})
     assert job.conclusion.commit == history.commits[-1]
+
+
+def test_shared_libraries_are_stored_with_their_programs(open_service, host, repo, home):
+    with (home / "culprit.toml").open("a") as config:
+        config.write('cmake_args = ["-DBUILD_SHARED_LIBS=ON", "-DCMAKE_LIBRARY_OUTPUT_DIRECTORY=/culprit/build/lib"]\n')
+    history, node = History(repo), InlineNode(open_service(), host)
+    files = {
+        "llvm/lib/CMakeLists.txt": "add_executable(llc llc.cpp)\ntarget_link_libraries(llc LLVMTableGen)\n",
+        "llvm/lib/llc.cpp": "int offset();\nint main() { return offset(); }\n",
+    }
+    history.commit("Start", TREE | files)
+    history.commit("Change the library", {"llvm/Offset.cpp": FAULTS["llvm/Offset.cpp"]})
+    for _ in range(2):
+        job = node.bisect(good=history.commits[0], bad="main", command="llc", explain=False)
+        assert job.conclusion.commit == history.commits[1]
+        remove_tree(home / "unpacked")
+    assert job.cost.builds == 0
 
 
 def test_a_table_that_cannot_be_made_fails_the_build(node, repo):

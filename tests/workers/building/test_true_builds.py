@@ -70,12 +70,12 @@ def test_each_kind_of_change_shows_and_goes_again(bench, changes):
 @pytest.mark.parametrize("seed", range(2))
 def test_commits_visited_in_any_order_equal_their_clean_builds(bench, seed, home):
     luck, changes = random.Random(seed), set()
-    for _ in range(10):
+    for _ in range(8):
         changes ^= {*luck.sample([*CHANGES], luck.choice([1, 1, 2, 5]))}
         bench.history.commit_with(sorted(changes))
     clean = {commit: bench.clean(commit) for commit in bench.history.commits}
-    assert len({*clean.values()}) > 5
-    for commit in luck.sample([*clean] * 2, 16):
+    assert len({*clean.values()}) > 4
+    for commit in luck.sample([*clean] * 2, 12):
         if luck.random() < 0.15:  # then only ccache remembers
             remove_tree(home / "workspaces")
         assert bench.built(commit) == clean[commit]

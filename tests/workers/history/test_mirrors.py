@@ -1,5 +1,6 @@
 """Repositories as people have them: shallow, partial, rewritten, out of reach, and with many worktrees."""
 
+import os
 import re
 import shutil
 import socket
@@ -204,3 +205,31 @@ def test_a_damaged_mirror_is_cloned_again(served, node, home, upstream, part):
     job = node.bisect(good=upstream.commits[0], bad=upstream.commits[-1])
     assert job.conclusion.commit == upstream.commits[3]
     assert "is damaged, so it is cloned again" in log_of(node, job)
+
+
+def with_git(tmp_path, monkeypatch, script):
+    """The script runs before each git."""
+    (wrapper := tmp_path / "wrapper/git").parent.mkdir()
+    wrapper.write_text(f'#!/bin/bash\n{script}\nexec {shutil.which("git")} "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+
+
+def test_a_fetch_that_breaks_off_starts_no_check_of_the_whole_mirror(home, upstream, tmp_path, monkeypatch):
+    updated(home, upstream.folder.as_uri())
+    breaking = (
+        f'[[ $* = *" fetch "* ]] && echo "fatal: early EOF" && exit 128; [[ $* = *fsck* ]] && touch {home}/checked'
+    )
+    with_git(tmp_path, monkeypatch, breaking)
+    with pytest.raises(UnreachableError, match="early EOF"):
+        updated(home, upstream.folder.as_uri())
+    assert not (home / "checked").exists()
+
+
+@pytest.mark.parametrize(("lacking", "outcome"), [("--allow-empty", "cures"), ("--3way", None)])
+def test_an_old_git_makes_no_revert_a_conflict(node, repo, tmp_path, monkeypatch, lacking, outcome):
+    history = make_history(repo, [GOOD, BAD])
+    history.commit("Go on", {"other": ""})
+    monkeypatch.setattr("app.jobs.retries.MAX_ATTEMPTS", 1)
+    with_git(tmp_path, monkeypatch, f'[[ $* = *{lacking}* ]] && echo "error: unknown option" >&2 && exit 129')
+    assert node.bisect(good=history.commits[0], bad="main").conclusion.revert == outcome

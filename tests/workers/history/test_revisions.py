@@ -17,6 +17,7 @@ def mirrored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("revisions")
     history = make_history(folder / "repo", [GOOD] * 8)
     names = {"llvmorg-14.0.0": 1, "llvmorg-14.0.6": 2, "llvmorg-17.0.6": 4, "llvmorg-17.0.10": 5, "twice": 1}
+    names["llvmorg-17.0.6-rc2"] = 3
     for name, number in names.items():
         history.git("tag", "--annotate", "--message", name, name, history.commits[number])
     for name in ("release/17.x", "twice", history.commits[0][:8]):
@@ -38,6 +39,11 @@ def mirrored(tmp_path_factory):
         ("main~2", 5),
         ("HEAD^", 6),
         ("Main", 7),
+        ("llvmorg-22-init-1234-g{3:.8}", 3),
+        ("17.0.6-rc2", 3),
+        ("clang 17.0.6RC2", 3),
+        ("clang version 17.0.6-rc2", 3),
+        (f"clang version 17.0.6-rc1 ({GITHUB} {{2}})", 2),
         ("trunk", 7),
         ("2024-01-04", 3),
         ("2024-01-04T11:00:00", 2),

@@ -6,99 +6,188 @@ from datetime import timedelta
 
 import pytest
 from sqlalchemy import select, update
-from workers.store.blobs import names_of
 
-from app.db.models import Build, Job, now
-from app.errors import MachineError
+from app.db.models import Job, now
+from app.jobs.ahead import start_passes
 from app.jobs.results import read_logs
-from app.settings import load_settings
+from app.jobs.submission import cancel
 from examples.history import History
 from tests.support import s3
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.stand_in import StandIn
+from tests.support.stores import files_in, requests_to_buckets, size_of, stored
+from workers.context import TaskContext
 from workers.housekeeping import tidy
-from workers.store.builds import Store
-from workers.store.eviction import heads_in, trim_store
+from workers.store.bucket import Bucket, StoreError
 from workers.toolchains.host import remove_tree
 
 
-def stored(node):
-    with node.service.db.read() as session:
-        return {build.target.key: build.digest for build in session.scalars(select(Build)) if build.store}
+def notes(job):
+    return " ".join(step.note or "" for step in job.steps)
 
 
-def test_nodes_share_a_bucket(node_with, repo, tmp_path, monkeypatch):
+def test_nodes_share_a_bucket_and_do_without_it(node_with, repo, tmp_path, monkeypatch):
     history = make_history(repo, [GOOD] * 3 + [BAD] * 3)
+
+    def bisect(node):
+        job = node.bisect(good=history.commits[0], bad="main")
+        assert job.conclusion.commit == history.commits[3]
+        node.retire()
+        return job
+
     with s3.bucket(tmp_path / "s3", "builds") as environment:
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
-        first, second = (node_with(name, 'store = "s3://builds/llvm"') for name in "ab")
-        jobs = [node.bisect(good=history.commits[0], bad="main") for node in (first, second)]
-        assert [job.conclusion.commit for job in jobs] == [history.commits[3]] * 2
-        assert jobs[1].cost.builds == 0 < jobs[0].cost.builds
-        assert heads_in(second.store).keys() == {*stored(first).values()}
+        first, second, later = (node_with(name, 'store = "s3://builds/llvm"') for name in "abc")
+        later.retire()
+        assert bisect(first).cost.builds > 0 == bisect(second).cost.builds
 
-        trim_store(node_with("c", 'store = "s3://builds/llvm"\nstore_gb = 1e-9').service, first.store)
-        assert not heads_in(first.store) | first.store.bucket.entries("objects")
+        with monkeypatch.context() as forbidden:
+            forbidden.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
+            job = bisect(node_with("d", 'store = "s3://builds/llvm"'))
+        assert "check 'builds.store'" in notes(job) and "not-the-secret" not in job.model_dump_json()
 
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
-        with pytest.raises(MachineError, match=r"check 'builds\.store'") as refusal:
-            Store(load_settings())
-        assert "not-the-secret" not in str(refusal.value)
+        (small := node_with("e", 'store = "s3://builds/llvm"\nstore_gb = 1e-9')).stores.settle()
+        assert small.store.bucket.listing() == (["culprit-store"], [])
+        small.retire()
+        first.announce()
+        bisect(first)
+    later.announce()  # the bucket has gone since it started
+    assert "check 'builds.store'" in notes(bisect(later))
 
 
-def test_a_stall_ends_a_transfer_and_its_length_does_not(home, monkeypatch):
+def test_a_node_returns_to_its_store_and_empties_the_spare_one(node_with, repo, tmp_path, monkeypatch):
+    history = make_history(repo, [GOOD, BAD])
+    (tmp_path / "shared").write_text("not a folder")
+    node = node_with("a", f'store = "{tmp_path}/shared"')
+    assert "keeps it on its own disk" in notes(node.bisect(good=history.commits[0], bad="main"))
+    assert files_in(spare := node.store)
+    (tmp_path / "shared").unlink()
+    monkeypatch.setattr("workers.store.stores._SPARE_SECONDS", 0)
+    node.stores.try_configured()
+    node.announce()
+    node.stores.tidy()
+    job = node.bisect(good=history.commits[0], bad="main")
+    assert (job.conclusion.commit, notes(job).strip(), files_in(spare)) == (history.commits[1], "", [])
+    assert files_in(node.stores.configured)
+
+
+def test_a_store_whose_disk_is_unmounted_loses_nothing(node_with, repo, tmp_path):
+    history = make_history(repo, [GOOD, BAD])
+    node = node_with("a", f'store = "{tmp_path}/shared"')
+    node.bisect(good=history.commits[0], bad="main")
+    (tmp_path / "shared").rename(tmp_path / "away")
+    (tmp_path / "shared").mkdir()
+    remove_tree(node.host.home / "unpacked")
+    assert node.bisect(good=history.commits[0], bad="main").conclusion.commit == history.commits[1]
+    node.retire()
+    (tmp_path / "away").rename(tmp_path / "shared")
+    assert node_with("b", f'store = "{tmp_path}/shared"').bisect(good=history.commits[0], bad="main").cost.builds == 0
+
+
+def test_a_store_that_is_full_before_its_bound_makes_room(node, repo, monkeypatch):
+    a, b, c = make_history(repo, [GOOD, BAD, BAD]).commits
+    node.bisect(good=a, bad=b, build={"assertions": False})
+    write, old = Bucket.write, files_in(node.store)
+
+    def write_if_there_is_room(*arguments):
+        if old[0].exists():
+            raise StoreError("The store of builds failed (No space left on device).")
+        write(*arguments)
+
+    monkeypatch.setattr(Bucket, "write", write_if_there_is_room)
+    job = node.bisect(good=a, bad=c)
+    assert (job.conclusion.commit, node.stores.trouble) == (b, None) and "to make room" in notes(job)
+
+
+def test_a_stall_ends_a_transfer_and_its_length_does_not(monkeypatch):
     def stall(handler):
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf")
         over.wait()
 
-    (home / "culprit.toml").write_text('[builds]\nstore = "s3://builds"')
     with StandIn() as bucket:
-        handler, over = bucket._server.RequestHandlerClass, threading.Event()
-        handler.do_PUT, handler.do_GET = lambda request: request.send_error(412), stall
+        bucket._server.RequestHandlerClass.do_GET, over = stall, threading.Event()
         for name, value in (s3.environment(bucket.url) | {"AWS_READ_TIMEOUT": "1s"}).items():
             monkeypatch.setenv(name, value)
-        with pytest.raises(MachineError, match="body error"):
-            Store(load_settings())
+        with pytest.raises(StoreError, match="body error"):
+            Bucket("s3://builds").read("anything")
         over.set()
     assert (os.environ["AWS_TIMEOUT"], os.environ["AWS_READ_TIMEOUT"]) == ("6h", "1s")
 
 
 def test_the_least_recently_used_builds_go_and_the_database_knows(node_with, repo):
-    history = make_history(repo, [GOOD, BAD, GOOD, BAD])
-    node, (a, b, c, d) = node_with("a", ""), history.commits
-    for good, bad in ((a, b), (c, d), (a, b)):
-        node.bisect(good=good, bad=bad)
-    manifests, sizes = (
-        [node.store.manifest_of(stored(node)[each]) for each in (a, b)],
-        node.store.bucket.entries("objects"),
-    )
-    blobs = {name for chain, manifest in manifests for name in (*names_of(chain), *manifest.blobs)}
-    room = sum(sizes[name].size for name in blobs) / 0.9
-    trim_store(node_with("a", f"store_gb = {(room + 1) / 1e9}").service, node.store)
-    assert stored(node).keys() == {a, b}
-    assert (heads_in(node.store).keys(), node.store.bucket.entries("objects").keys()) == (
-        {*stored(node).values()},
-        blobs,
-    )
-    assert node.bisect(good=c, bad=d).cost.builds == 2
+    (a, b, c, d), node = make_history(repo, [GOOD, BAD] * 2).commits, node_with("a", "")
+    kept, other = {"good": a, "bad": b}, {"good": c, "bad": d, "build": {"assertions": False}}
+    for job in (kept, other, kept):
+        node.bisect(**job)
+    small = node_with("a", f"store_gb = {(size_of(node.store) - 1) / 1e9}")
+    small.stores.settle()
+    small.retire()
+    assert [node.bisect(**job).cost.builds for job in (kept, other)] == [0, 2]
 
 
-def test_a_store_too_small_for_one_build_still_finishes_the_job(node_with, repo):
+def test_a_store_too_small_for_one_build_still_finishes_the_job_and_removes_only_its_own(node_with, repo, home):
     history = make_history(repo, [GOOD] * 3 + [BAD] * 3)
+    foreign = ["backup.tar.zst", f"{'a' * 64}.tar.zst", "objects/notes", f"culprit-series-{'0' * 24}/pack-0"]
+    for name in foreign:
+        Bucket(str(home / "builds")).write(name, b"precious")
     node = node_with("a", "store_gb = 1e-9")
     assert node.bisect(good=history.commits[0], bad="main").conclusion.commit == history.commits[3]
-    assert len(heads_in(node.store)) == 1
+    node.stores.tidy()
+    assert stored(node) == {} and all((home / "builds" / name).exists() for name in foreign)
 
 
-def test_a_damaged_build_is_made_again(node, repo, home):
-    history = make_history(repo, [GOOD, BAD])
-    node.bisect(good=history.commits[0], bad="main")
-    (home / "builds/builds" / stored(node)[history.commits[1]]).write_bytes(b"damaged")
-    assert node.bisect(good=history.commits[0], bad="main").cost.builds == 0  # the node has it unpacked
-    remove_tree(home / "unpacked")
-    job = node.bisect(good=history.commits[0], bad="main")
-    assert (job.conclusion.commit, job.cost.builds) == (history.commits[1], 1)
+def test_what_earlier_releases_stored_goes_and_nothing_else(node_with, home):
+    theirs = [f"{'a' * 64}.tar.zst", f"objects/{'b' * 32}", f"builds/{'c' * 64}", f"index/{'d' * 16}", "id"]
+    foreign = ["backup.tar.zst", "objects/notes", "builds/README"]
+    for name in (*theirs, *foreign):
+        Bucket(str(home / "builds")).write(name, b"0123456789abcdef")
+    node_with("a", "").stores.tidy()
+    assert [name for name in (*theirs, *foreign) if (home / "builds" / name).exists()] == foreign
+
+
+def test_a_full_store_keeps_trunks_newest_commits_and_is_not_filled_for_ever(node_with, repo, monkeypatch):
+    history = make_history(repo, [GOOD] * 16)
+    node = node_with("a", 'store_gb = 8e-6\n[[builds.ahead]]\ncommand = "tool"\nevery = 1')
+
+    def keep_up(hours):
+        monkeypatch.setattr("app.jobs.ahead.now", lambda: now() + timedelta(hours=hours))
+        start_passes(node.service)
+        return sum(work.task.kind == "build" for work in iter(node.step, None))
+
+    assert keep_up(0) < 16
+    kept = stored(node)
+    assert len(kept) >= 2 and kept.keys() == {*history.commits[-len(kept) :]}
+    assert keep_up(1) == 0
+    newest = history.commit("More", {"stamp": "# more"})
+    assert keep_up(2) == 1 and newest in stored(node) and size_of(node.store) <= 8000
+    with node.service.db.read() as session:
+        assert {*session.execute(select(Job.commits, Job.kind))} == {(None, None)}
+
+
+def test_requests_follow_what_changed_and_not_how_much_a_build_holds(node_with, repo, tmp_path):
+    history, node = History(repo), node_with("a", f'store = "{tmp_path}/shared"')
+    copying = "cmake_minimum_required(VERSION 3.20)\nproject(tool NONE)\nfile(COPY bin DESTINATION .)\n"
+
+    def build(number, count):
+        files = {f"bin/{each}": f"{[*range(each, each + 999)]} {number}" for each in range(count)}
+        commit = history.commit("Change", files | {"CMakeLists.txt": copying})
+        job_id = node.submit(bad=commit, command="false")
+        node.until(job_id, lambda job: any(step.kind == "build" for step in job.steps))
+        with requests_to_buckets() as requests:
+            node.step()
+        cancel(node.service, job_id)
+        return stored(node)[commit], requests.total()
+
+    for number in range(7):
+        build(number, 50)
+    digest, to_store = build(7, 1)
+    with (
+        requests_to_buckets() as to_restore,
+        node_with("b", f'store = "{tmp_path}/shared"').store.unpacked(digest, None, TaskContext()) as top,
+    ):
+        assert len([*top.glob("bin/*")]) == 50
+    assert to_store < 20 and to_restore.total() < 20
 
 
 def precompiled_history(folder):
@@ -142,7 +231,7 @@ def test_a_node_compiles_nothing_that_another_has_put_in_the_shared_ccache(node_
         return sum(path.stat().st_size for path in shared.rglob("*") if path.is_file())
 
     before = size()
-    tidy(node_with("a", f'shared_ccache = "{shared}"\nccache_gb = 0.00001').service, first.host)
+    tidy(node_with("a", f'shared_ccache = "{shared}"\nccache_gb = 0.00001').service, first.host, first.stores)
     assert size() < before / 2
 
 
@@ -158,7 +247,7 @@ def test_idle_workspaces_abandoned_scratch_and_old_logs_are_removed(node_with, r
     with node.host.scratch() as in_use:
         for folder in (abandoned, in_use):
             os.utime(folder, (0, 0))
-        tidy(node.service, node.host)
+        tidy(node.service, node.host, node.stores)
         assert (abandoned.exists(), in_use.exists()) == (False, True)
     assert not older_workspace.exists()
     assert len([*node.host.home.glob("workspaces/*/")]) == 1

@@ -1,0 +1,11 @@
+# Each build makes its libraries anew. Thin ones only name their objects, which spares copying a gigabyte.
+function(culprit_thin_archives)
+  foreach(kind LLVM_LIBS CLANG_STATIC_LIBS MLIR_STATIC_LIBS)
+    get_property(libraries GLOBAL PROPERTY ${kind})
+    foreach(library ${libraries})
+      if(TARGET ${library})
+        set_property(TARGET ${library} APPEND PROPERTY STATIC_LIBRARY_OPTIONS --thin)
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
