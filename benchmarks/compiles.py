@@ -42,6 +42,7 @@ def main() -> None:
         sandbox.env |= (
             ENVIRONMENT | TUNING | {"CCACHE_DEPEND": "1", "PATH": f"{sandbox.env['PATH']}:{tools}/bin"}
         )  # for both sides
+        del sandbox.env["CCACHE_NODIRECT"]
         for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
             sandbox.mount(source, name)
         for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):

@@ -89,10 +89,10 @@ def change(history: History, kind: str, number: int, luck: random.Random) -> dic
         case "add a source":
             return {f"{UTILS}/Demo.cpp": function, listing: read(listing).replace("\n", "\n  Demo.cpp\n", 1)}
         case "add a hiding header":
-            return {hiding: "#include <llvm/Transforms/Scalar/DCE.h>\n" + function}
+            return {hiding: "#include_next <llvm/Transforms/Scalar/DCE.h>\n" + function}
         case "remove the header":  # another stays, so that the last build still differs by one
             history.git("rm", "--quiet", hiding)
-            return {hiding.replace("DCE", "ADCE"): "#include <llvm/Transforms/Scalar/ADCE.h>\n" + function}
+            return {hiding.replace("DCE", "ADCE"): "#include_next <llvm/Transforms/Scalar/ADCE.h>\n" + function}
         case _:
             history.git("rm", "--quiet", f"{UTILS}/Demo.cpp")
             return {listing: read(listing).replace("  Demo.cpp\n", "")}
@@ -106,7 +106,7 @@ def keep_up(home: Path, repo: Path, trunk: str, commits: int) -> list[tuple[str,
     marks = []
     with start_culprit(home, "worker", stderr=subprocess.PIPE) as worker:
         for line in worker.stderr:
-            building, is_over = re.search(r"Job \w+: Build (\w+)", line), re.search("commits ahead|is failed", line)
+            building, is_over = re.search(r"Job \w+: Build (\w+)", line), re.search("commits? ahead|is failed", line)
             if building or is_over:
                 size = sum(path.stat().st_size for path in (home / "builds").rglob("*") if path.is_file())
                 marks.append((building and building[1], sum(psutil.Process(worker.pid).cpu_times()[:4]), size))

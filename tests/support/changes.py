@@ -27,6 +27,7 @@ if(EXISTS ${S}/docs/marker)
 endif()
 configure_file(config.h.in config.h)
 file(COPY ${S}/../compiler-rt/copied.h DESTINATION ${B})
+file(CREATE_LINK ${S}/data/hard.h ${B}/hard.h COPY_ON_ERROR)
 file(MAKE_DIRECTORY ${B}/first)
 file(CREATE_LINK ${S}/linked ${B}/first/linked SYMBOLIC)
 
@@ -47,13 +48,14 @@ target_link_libraries(llc parts -Wl,${S}/symbols.ld)
 MAIN = r"""#include <stdio.h>
 #include "config.h"
 #include "copied.h"
+#include "hard.h"
 #include "read.h"
 #include <linked/inner.h>
 int hidden(void), from_build(void), optional(void), pointed(void);
 extern char bytes[], scripted_symbol[];
 int plugin __attribute__((weak));
 int main(void) {
-  int digits[] = {READ, SIZE, PIPED, MARKER, COPIED, OPTION, INNER, plugin, hidden(), from_build(), optional(),
+  int digits[] = {READ, SIZE, PIPED, MARKER, COPIED, HARD, OPTION, INNER, plugin, hidden(), from_build(), optional(),
     pointed(), bytes[0] - '0', scripted_symbol - bytes, EDITED,
 #include "generated.h"
 ,
@@ -101,6 +103,7 @@ TREE = {
     "llvm/far/read.h": "#ifndef READ\n#define READ 0\n#endif\n",
     "llvm/sized.txt": "",
     "llvm/data/piped.txt": "0",
+    "llvm/data/hard.h": "#define HARD 0\n",
     "llvm/linked/other.h": "",
     "llvm/far/linked/inner.h": "#define INNER 0\n",
     "compiler-rt/copied.h": "#define COPIED 0\n",
@@ -130,6 +133,7 @@ CHANGES = {
     "a file that CMake's child reads": {"llvm/data/piped.txt": "1"},
     "a file that CMake looks for": {"llvm/docs/marker": ""},
     "a header of another project that CMake copies": {"compiler-rt/copied.h": "#define COPIED 1\n"},
+    "a header that CMake links to": {"llvm/data/hard.h": "#define HARD 1\n"},
     "an option's default": {"llvm/options.cmake": _OPTION.replace("OFF", "ON")},
     "a header that CMake writes, and that hides one": {
         "llvm/options.cmake": _OPTION + 'file(WRITE ${B}/first/built.h "#define BUILT 1")\n'

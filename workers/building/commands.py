@@ -19,6 +19,7 @@ from workers.toolchains.host import Host, remove_tree, require_room
 
 BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
 BEFORE = "CMakeFiles/culprit-before"
+COMPILE_RULE = "C(?:XX)?_COMPILER__"
 _HOOKS = Path(__file__).with_name("hooks")
 _COMMAND_SECONDS = 24 * 3600
 _KEPT_OUTPUT = 6000
@@ -30,9 +31,10 @@ _MACHINE_FAULT = re.compile(
 TUNING = {
     "CCACHE_COMPILERCHECK": "content",
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+    "CCACHE_NODIRECT": "1",  # it would miss a new header that hides an old one. The hooks know better.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages spare a compiler most of its page faults
 }
-_STEP_RULE = re.compile(r"^(rule (?!C(?:XX)?_COMPILER__)\S+\n(?:  .*\n)*?  command = )", re.MULTILINE)
+_STEP_RULE = re.compile(rf"^(rule (?!{COMPILE_RULE})\S+\n(?:  .*\n)*?  command = )", re.MULTILINE)
 
 
 @dataclass

@@ -28,12 +28,15 @@ class Disk:
     def _state(self, lookup: Lookup) -> str:
         """It differs whenever the lookup could give another answer."""
         how, path = lookup[0], self.resolved(lookup[1])
+        if not (outside := self._outside(path)):
+            return path
         try:
-            status = os.stat(outside := self._outside(path))
+            status = os.stat(outside)
         except OSError:
             return ABSENT
         if stat.S_ISDIR(status.st_mode):
-            return repr((path, sorted(os.listdir(outside)) if how == OPENED else "folder"))
+            entries = os.scandir(outside) if how == OPENED else ()
+            return repr((path, sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries)))
         return repr((path, status.st_mode, *(() if how == SOUGHT else (status.st_size, status.st_mtime_ns))))
 
     def _resolved(self, path: str, links: int = 0) -> str:

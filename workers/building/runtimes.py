@@ -135,6 +135,7 @@ class Runtimes:
             "LIBOMPTARGET_FORCE_DLOPEN_LIBCUDA": "ON",
             "LIBOMPTARGET_FORCE_DLOPEN_LIBHSA": "ON",
             **{f"CMAKE_DISABLE_FIND_PACKAGE_{name}": "ON" for name in ("CUDA", "CUDAToolkit", "hsa-runtime64")},
+            "hsa-runtime64_FOUND": "0",  # AMD's plugin tests its value, and fails if it has none
             "LIBOMPTARGET_DEP_LIBELF_INCLUDE_DIR": f"{host}/include",
             "LIBOMPTARGET_DEP_LIBELF_LIBRARIES": f"{host}/lib/libelf.so",
         }
@@ -209,7 +210,8 @@ def _against_pinned_system(host: str) -> dict[str, str]:
     """The sanitizers measure the system's structures, and new systems lack some that old commits name."""
     gcc = f"{host}/lib/gcc/{_PINNED_TRIPLE}/{GCC_VERSION}"
     headers = " ".join(f"-stdlib++-isystem {gcc}/include/c++{part}" for part in ("", f"/{_PINNED_TRIPLE}"))
-    libraries = f"-B{gcc} -L{gcc} -L{host}/lib -Wno-unused-command-line-argument"
+    # crypt.h is not in the sysroot.
+    libraries = f"-B{gcc} -L{gcc} -L{host}/lib -idirafter {host}/include -Wno-unused-command-line-argument"
     return {
         "CMAKE_SYSROOT": f"{host}/{_PINNED_TRIPLE}/sysroot",
         "CMAKE_C_FLAGS": libraries,

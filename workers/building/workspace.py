@@ -1,6 +1,6 @@
 """A checkout and its build folder. Each build starts in an empty one, and takes along only what is known to hold.
 
-That is CMake's output, and each object and table, for as long as no path that was looked at to make it has changed.
+That is CMake's output, and each object, table and library, while no path that was looked at to make it changes.
 All other commands run anew.
 """
 
@@ -12,18 +12,19 @@ import posixpath
 import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from workers.building.commands import BEFORE, Commands
+from workers.building.commands import BEFORE, COMPILE_RULE, Commands
 from workers.building.hooks.records import Record
 from workers.building.hooks.traces import OPENED, SOUGHT, Lookup, read_lookups
 from workers.building.memory import ABSENT, Disk, Memory
 from workers.toolchains.host import remove_tree
 
 Results = dict[str, Collection[Lookup]]
+_LOG_ENTRY = re.compile(r"^\d+\t\d+\t\d+\t(.*)\t\w+$", re.MULTILINE)
 _ASKS_FOR_SIZES = re.compile(rb"(?i)\bfile\s*\(\s*(SIZE|TIMESTAMP)\b")
 
 
@@ -33,7 +34,7 @@ def free_workspace(stem: Path) -> Iterator[Path]:
     with ExitStack() as held:
         stem.parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count():
-            folder = Path(f"{stem}-{number}")
+            folder = Path(f"{stem}-{number}").resolve()  # as the kernel names it in a trace
             try:
                 held.enter_context(FileLock(f"{folder}.lock", timeout=0))
             except Timeout:
@@ -56,6 +57,7 @@ class Workspace:
         self.folder = self._top / "build"
         self._memory_file = self._top / f"memory-{_name(commands.namespace, orders)}.json"
         self.memory = Memory.read(self._memory_file)
+        self._objects: list[str] = []
         # The two results that are no file.
         self._configuration, self._toolchain = _name(cmake_arguments), _name(cmake_arguments, targets, staging)
 
@@ -117,8 +119,12 @@ class Workspace:
             return None
         elif self._commands.can_watch:
             results[self._configuration] = self._what_cmake_saw()
+        outputs = self._needed_outputs()
+        self._objects = [
+            f"{self._places.build}/{name}" for name, rule in outputs.items() if re.match(COMPILE_RULE, rule)
+        ]
         if not self.is_empty:
-            results |= self._take_along(previous)
+            results |= self._take_along(outputs, previous)
         remove_tree(previous)
         return results
 
@@ -142,30 +148,27 @@ class Workspace:
             return self._in_source(read_lookups(traces, self._places.build))
         return lookups
 
-    def _take_along(self, previous: Path) -> Results:
-        """The outputs that this build needs. Ninja makes each of them again unless its log lists it."""
-        names = self._commands.ask_ninja("inputs", "--no-shell-escape", *(self._targets or ["all"])).splitlines()
-        log = previous / ".ninja_log"
-        header, *entries = log.read_text(errors="replace").splitlines() or [""] if log.exists() else [""]
-        logged = {fields[3]: entry for entry in entries if len(fields := entry.split("\t")) == 5}
-        rules = self._commands.ask_ninja("targets", "all").splitlines()
-        outputs = {line.rpartition(": ")[0] for line in rules if not line.endswith(": phony")}
+    def _needed_outputs(self) -> dict[str, str]:
+        """Each with its rule."""
+        needed = {*self._commands.ask_ninja("inputs", "--no-shell-escape", *(self._targets or ["all"])).splitlines()}
+        listed = (line.rpartition(": ") for line in self._commands.ask_ninja("targets", "all").splitlines())
+        return {self._relative(name): rule for name, _, rule in listed if name in needed and rule != "phony"}
+
+    def _take_along(self, outputs: Collection[str], previous: Path) -> Results:
+        """Ninja makes each of them again unless its log lists it, and so the log keeps only those that hold."""
         taken = {}
-        for name in {self._relative(name) for name in outputs.intersection(names)}:
-            if (
-                not name.startswith("..")
-                and _is_plain_file(previous / name)
-                and not os.path.lexists(self.folder / name)
-            ):
-                taken[path := f"{self._places.build}/{name}"] = name
+        for name in outputs:
+            is_free = not name.startswith("..") and not os.path.lexists(self.folder / name)
+            if is_free and _is_plain_file(previous / name):
+                taken[f"{self._places.build}/{name}"] = name
                 _link(previous / name, self.folder / name)
-                if not path.endswith(".o"):
-                    _link(previous / name, self.folder / BEFORE / name)
+                _link(previous / name, self.folder / BEFORE / name)
         holding = self.memory.unchanged(self._disk(), taken)
         kept = {taken[path] for path in holding}
-        lines = [entry for name, entry in logged.items() if self._relative(name) in kept]
-        if lines and (previous / ".ninja_deps").exists():
-            (self.folder / ".ninja_log").write_text("\n".join([header, *lines, ""]))
+        with suppress(FileNotFoundError):
+            header, _, log = (previous / ".ninja_log").read_text(errors="replace").partition("\n")
+            entries = [entry[0] for entry in _LOG_ENTRY.finditer(log) if self._relative(entry[1]) in kept]
+            (self.folder / ".ninja_log").write_text("\n".join([header, *entries, ""]))
             (previous / ".ninja_deps").rename(self.folder / ".ninja_deps")
         return dict(holding)
 
@@ -183,7 +186,9 @@ class Workspace:
             seen.update(lookups)
             if all(disk.state(lookup) == ABSENT for lookup in missing):
                 results |= dict.fromkeys(record.outputs, lookups)
-        if self._configuration in results:
+        watched = kept.union(*(record.outputs for record in records))
+        # A project can set a launcher of its own, and then nothing is known of its compiles.
+        if self._configuration in results and watched.issuperset(self._objects):
             for traces in notes.glob("steps/*"):
                 seen |= read_lookups(str(traces), self._places.build)
             results[self._toolchain] = self._in_source(seen)

@@ -27,7 +27,7 @@ from workers.toolchains.conda import environment, read_pins
 _PINS = read_pins(Path(__file__).with_name("host.pins"))
 # The other packages, such as ccache and bubblewrap, leave no trace in a build.
 _SHAPING = re.compile(
-    r"binutils|clang|cmake|compiler-rt|elfutils|kernel|ld_|lib(clang|gcc|llvm|stdcxx)|lld|llvm-|sysroot"
+    r"binutils|clang|cmake|compiler-rt|elfutils|kernel|ld_|lib(clang|gcc|llvm|stdcxx|xcrypt)|lld|llvm-|sysroot"
 )
 HOST_ID = hashlib.sha256(repr(([*filter(_SHAPING.match, _PINS)], platform.machine())).encode()).hexdigest()[:12]
 GCC_VERSION = next(pin.partition("==")[2] for pin in _PINS if pin.startswith("libstdcxx-devel"))

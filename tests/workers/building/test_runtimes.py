@@ -147,9 +147,11 @@ def succeeds(host, folder, script):
 
 
 INSIDE = Places("/culprit/src", "/culprit/build", "/culprit/host", None, "")
-# The device runtime's two uses of these lists, from 14 to 16 and from 17 to 19.
+# As trees from 14 to 19 use these values, none may be empty.
 DEVICE_RUNTIME = """cmake_minimum_required(VERSION 3.20)
 project(device NONE)
+if(${hsa-runtime64_FOUND} AND TRUE)
+endif()
 if(LIBOMPTARGET_BUILD_DEVICERTL_BCLIB)
   string(TOLOWER ${LIBOMPTARGET_NVPTX_COMPUTE_CAPABILITIES} lower)
   list(GET LIBOMPTARGET_DEVICE_ARCHITECTURES 0 first)
@@ -168,7 +170,9 @@ def test_the_device_runtime_is_never_given_an_empty_list(tmp_path, host, target)
 
 def test_old_sanitizers_see_the_pinned_systems_headers_and_not_the_nodes(tmp_path, host):
     options = nested_options(tmp_path, "clang -fsanitize=address a.c", [])
-    (tmp_path / "a.cpp").write_text("#include <string>\nstatic_assert(__GLIBC_MINOR__ == 28);\nint main() {}")
+    (tmp_path / "a.cpp").write_text(
+        "#include <crypt.h>\n#include <string>\nstatic_assert(__GLIBC_MINOR__ == 28);\nint main() {}"
+    )
     like_a_commits = "clang++ --no-default-config --target=x86_64-unknown-linux-gnu -fuse-ld=lld a.cpp"
     assert succeeds(
         host, tmp_path, f"{like_a_commits} --sysroot={options['CMAKE_SYSROOT']} {options['CMAKE_CXX_FLAGS']}"

@@ -104,6 +104,7 @@ def test_only_what_a_change_reaches_is_done_again(bench):
         assert work_for({unread: ""}) == 0 and bench.ended.cpu_seconds == 0, unread
     assert work_for({"llvm/far/value.h": "#define VALUE 2\n"}) == 1
     assert work_for({"llvm/CMakeLists.txt": CMAKE + "# a comment\n"}) == 0
+    assert "libparts.a" not in bench.log and "Table.inc" not in bench.log
 
 
 def test_cmake_runs_again_only_when_what_it_looked_at_changes(bench):
@@ -136,3 +137,11 @@ def test_a_job_names_the_commit_whose_new_header_hides_one(bench, home):
         for name in ("workspaces", "ccache", "unpacked", "objects"):
             remove_tree(home / name)
     assert job.cost.builds == 0
+
+
+@pytest.mark.parametrize("launcher", ['""', "ccache"])
+def test_a_project_with_a_launcher_of_its_own_gets_no_stale_build(bench, launcher):
+    bench.history.commit_with([])
+    own = CMAKE.replace("set(S ", f"set(CMAKE_C_COMPILER_LAUNCHER {launcher})\nset(S ")
+    assert not bench.fails(bench.built(bench.history.commit("Launch", {"llvm/CMakeLists.txt": own})))
+    assert bench.fails(bench.built(bench.history.commit("Hide", CHANGES["a header earlier on the path"])))

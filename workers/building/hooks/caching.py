@@ -16,7 +16,9 @@ def run(argv: list[str], env: dict[str, str]) -> int:
 
 def through_ccache(argv: list[str], depfile: str, on_a_miss: str, env: dict[str, str]) -> Record | None:
     """A hit counts only if nothing has appeared where the command once looked in vain."""
-    env = env | {"CCACHE_PREFIX": f"/bin/sh {HOOKS}/run.sh {on_a_miss}"}
+    del os.environ["CCACHE_NODIRECT"]
+    # Depend mode makes misses cheap, and keeps precompiled headers right when a build goes from A to B and back.
+    env = env | {"CCACHE_DEPEND": "1", "CCACHE_PREFIX": f"/bin/sh {HOOKS}/run.sh {on_a_miss}"}
     for again in ({}, {"CCACHE_RECACHE": "1"}):
         if code := run(["ccache", *argv], env | again):
             sys.exit(code)

@@ -11,9 +11,8 @@ def main(argv: list[str]) -> None:
     if "CULPRIT_CANNOT_WATCH" in os.environ or not (output and depfile):
         # Then ccache runs the preprocessor each time, which finds the headers anew.
         prefix = f"/bin/sh {HOOKS}/run.sh compiling"
-        sys.exit(run(["ccache", *argv], {"CCACHE_NODIRECT": "1", "CCACHE_PREFIX": prefix}))
-    # Depend mode makes misses cheap, and keeps precompiled headers right when a build goes from A to B and back.
-    if record := through_ccache(argv, depfile, "compiling", {"CCACHE_DEPEND": "1"}):
+        sys.exit(run(["ccache", *argv], {"CCACHE_PREFIX": prefix}))
+    if record := through_ccache(argv, depfile, "compiling", {}):
         record.outputs = [os.path.abspath(output)]
         record.hand_in()
 

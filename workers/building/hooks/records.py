@@ -1,4 +1,4 @@
-"""What a compile or a table was made from: the files that it read, and the paths at which it found none.
+"""What an object, a table or a library was made from: the files that it read, and the paths at which it found none.
 
 ccache and Ninja know only the first kind, and so miss a new file that hides an old one.
 """

@@ -7,8 +7,12 @@ command=${caller[2]#*; exit \# } hooks=${0%/*}
 for output; do [[ ! $output -ef $CULPRIT_BEFORE/$output ]] || rm -- "$output"; done
 
 table='^(cd [^&]+ && )([^ ]+-tblgen [^][&|;<>$`*?]+(&& [^ ]+ -E cmake_transform_depfile [^&|;]+)?)$'
+archive='^: && [^ ]+ -E rm -f [^ ]+ && [^ ]+/llvm-ar D?qc [^ ]+ +(--thin +)?([-+./_[:alnum:] ]+) && [^ ]+/llvm-ranlib [^&]+ && :$'
 if [[ ! $CULPRIT_CANNOT_WATCH && $command =~ $table ]]; then
   /bin/sh -c "${BASH_REMATCH[1]}/bin/sh '$hooks/run.sh' tables ${BASH_REMATCH[2]}" || exit
+elif [[ $CULPRIT_RECORDS && ! $CULPRIT_CANNOT_WATCH && $command =~ $archive ]]; then  # it reads only its objects
+  read -ra objects <<<"${BASH_REMATCH[2]}"
+  /bin/sh -c "$command" && /bin/sh "$hooks/run.sh" archives "$1" "${objects[@]}" || exit
 elif [[ $CULPRIT_STEPS ]]; then
   /bin/sh "$hooks/watch.sh" "$CULPRIT_STEPS/$$.$RANDOM" /bin/sh -c "$command" || exit
 else

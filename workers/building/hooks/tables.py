@@ -25,8 +25,8 @@ def main(argv: list[str]) -> None:
     moved = {output: f"{stage}/tables/{os.path.basename(output)}", depfile or output + ".d": f"{stage}/unused"}
     write(f"{stage}/command", os.fsencode("\0".join(moved.get(word, word) for word in argv)))
     as_a_compile = [argv[0], "-c", "-x", "c", source, "-MD", "-MF", f"{stage}/reads", "-o", f"{stage}/tables.o"]
-    env = {"CULPRIT_TABLE": stage, "CCACHE_DEPEND": "1", "CCACHE_EXTRAFILES": f"{stage}/command"}
-    record = through_ccache(as_a_compile, f"{stage}/reads", "tables", env | {"CCACHE_STATSLOG": ""})
+    env = {"CULPRIT_TABLE": stage, "CCACHE_EXTRAFILES": f"{stage}/command", "CCACHE_STATSLOG": ""}
+    record = through_ccache(as_a_compile, f"{stage}/reads", "tables", env)
     assert record
     for name, content in marshal.loads(read(f"{stage}/tables.o")).items():
         record.outputs.append(os.path.join(os.path.dirname(stage), name))

@@ -9,6 +9,7 @@ OPENED, MEASURED, SOUGHT = "o", "m", "s"
 Lookup = tuple[str, str]
 
 _CALL = re.compile(r'(\w+)\((?:\w+<([^>]*)>(?:, )?)?(?:"((?:[^"\\]|\\.)*)")?.*\) += (-?\d+)(?:<([^>]*)>)?')
+_SEEKING = ("access", "faccessat", "chdir", "mkdir", "readlink", "symlink")
 _SPAWNS = ("clone", "clone3", "fork", "vfork")
 
 
@@ -27,10 +28,14 @@ def read_lookups(folder: str, cwd: str, *, first_needs_no_sizes: bool = False) -
                 waiting.append((result, cwd))
             elif name.endswith("chdir") and result == "0":
                 cwd = path
-            if given and name.startswith(("open", "exec")):
+            if not given:
+                continue
+            if "stat" in name:
+                lookups.add((measured, path))
+            elif name.startswith(_SEEKING):
+                lookups.add((SOUGHT, path))
+            else:
                 lookups |= {(OPENED, path), (OPENED, _unescaped(opened) or path)}
-            elif given:
-                lookups.add((measured if "stat" in name else SOUGHT, path))
     return lookups
 
 

@@ -1,4 +1,4 @@
-# Each build makes its libraries anew. Thin ones only name their objects, which spares copying a gigabyte.
+# Thin libraries only name their objects, which spares each workspace a gigabyte.
 function(culprit_thin_archives)
   foreach(kind LLVM_LIBS CLANG_STATIC_LIBS MLIR_STATIC_LIBS)
     get_property(libraries GLOBAL PROPERTY ${kind})
