@@ -19,6 +19,7 @@ from app.jobs.service import Service
 from workers.blocking import run
 from workers.context import TaskContext
 from workers.execution.process import disk_use
+from workers.store.files import Files
 from workers.store.room import make_room
 from workers.store.stores import Stores
 from workers.toolchains.host import Host, remove_tree
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 def tidy(service: Service, host: Host, stores: Stores) -> None:
     options = service.config.builds
     stores.tidy()
+    Files(host.home).trim()
     _remove_abandoned_scratch(host)
     _trim_workspaces(host, options.workspaces_gb * _GB)
     _trim_releases(service.settings.cache, options.releases_gb * _GB)

@@ -35,6 +35,8 @@ add_executable(generator generator.c)
 add_custom_command(OUTPUT generated.h COMMAND generator > generated.h)
 add_custom_command(OUTPUT scripted.h COMMAND echo > scripted.h && cat ${S}/test/*.txt >> scripted.h)
 add_custom_command(OUTPUT mode.h COMMAND test -x ${S}/script.sh && echo 1 > mode.h || echo 0 > mode.h)
+add_custom_command(OUTPUT dated.h COMMAND cp ${S}/data/dated.h . && touch -d 2001-01-01 dated.h)
+execute_process(COMMAND sh -c "cp ${S}/data/old.h ${B} && touch -d 2001-01-01 ${B}/old.h")
 add_custom_target(byproducts COMMAND sh ${S}/script.sh)
 add_executable(llvm-tblgen tblgen.c)
 add_custom_command(OUTPUT Table.inc DEPENDS llvm-tblgen COMMAND llvm-tblgen ${S}/X86.td -o Table.inc)
@@ -42,21 +44,23 @@ add_custom_command(OUTPUT Table.inc DEPENDS llvm-tblgen COMMAND llvm-tblgen ${S}
 file(GLOB plugins ${S}/plugins/*.c)
 add_library(parts STATIC lib/hidden.c lib/bytes.c)
 add_dependencies(parts byproducts)
-add_executable(llc llc.c ${plugins} generated.h scripted.h mode.h Table.inc)
+add_executable(llc llc.c ${plugins} generated.h scripted.h mode.h dated.h Table.inc)
 target_link_libraries(llc parts -Wl,${S}/symbols.ld)
 """
 MAIN = r"""#include <stdio.h>
 #include "config.h"
 #include "copied.h"
+#include "dated.h"
 #include "hard.h"
+#include "old.h"
 #include "read.h"
 #include <linked/inner.h>
 int hidden(void), from_build(void), optional(void), pointed(void);
 extern char bytes[], scripted_symbol[];
 int plugin __attribute__((weak));
 int main(void) {
-  int digits[] = {READ, SIZE, PIPED, MARKER, COPIED, HARD, OPTION, INNER, plugin, hidden(), from_build(), optional(),
-    pointed(), bytes[0] - '0', scripted_symbol - bytes, EDITED,
+  int digits[] = {READ, SIZE, PIPED, MARKER, COPIED, DATED, OLD, HARD, OPTION, INNER, plugin, hidden(),
+    from_build(), optional(), pointed(), bytes[0] - '0', scripted_symbol - bytes, EDITED,
 #include "generated.h"
 ,
 #include "scripted.h"
@@ -104,6 +108,8 @@ TREE = {
     "llvm/sized.txt": "",
     "llvm/data/piped.txt": "0",
     "llvm/data/hard.h": "#define HARD 0\n",
+    "llvm/data/dated.h": "#define DATED 0\n",
+    "llvm/data/old.h": "#define OLD 0\n",
     "llvm/linked/other.h": "",
     "llvm/far/linked/inner.h": "#define INNER 0\n",
     "compiler-rt/copied.h": "#define COPIED 0\n",
@@ -134,6 +140,8 @@ CHANGES = {
     "a file that CMake looks for": {"llvm/docs/marker": ""},
     "a header of another project that CMake copies": {"compiler-rt/copied.h": "#define COPIED 1\n"},
     "a header that CMake links to": {"llvm/data/hard.h": "#define HARD 1\n"},
+    "a header that CMake gives an old date": {"llvm/data/old.h": "#define OLD 1\n"},
+    "a header that a rule gives an old date": {"llvm/data/dated.h": "#define DATED 1\n"},
     "an option's default": {"llvm/options.cmake": _OPTION.replace("OFF", "ON")},
     "a header that CMake writes, and that hides one": {
         "llvm/options.cmake": _OPTION + 'file(WRITE ${B}/first/built.h "#define BUILT 1")\n'

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, Places
 from workers.context import TaskContext
 from workers.execution.process import Bounds, oom_kills
 from workers.execution.sandbox import SYSTEM_PATH, Sandbox
-from workers.toolchains.host import Host, remove_tree, require_room
+from workers.toolchains.host import Host, remove_tree, require_room, write_scripts
 
 BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
 BEFORE = "CMakeFiles/culprit-before"
@@ -106,7 +107,10 @@ class Commands:
         source = sandbox.mount(self.workspace / "src", "src", writable=True)
         build = sandbox.mount(self.workspace / "build", BUILD_MOUNT, writable=True)
         places = Places(source, build, host, sandbox.mount(PCH_FOLDER, "pch"), sandbox.mount(_HOOKS, "hooks"))
-        launcher = f"/bin/sh;{places.hooks}/run.sh;compiles"
+        # One word, since LLVM hands it to its nested builds unquoted.
+        launcher = f"{sandbox.env['TMPDIR']}/launcher"
+        script = f'#!/bin/sh\nexec /bin/sh {shlex.quote(places.hooks)}/run.sh compiles "$@"\n'
+        write_scripts(self.workspace / "tmp", {"launcher": script})
         sandbox.env |= ENVIRONMENT | TUNING
         sandbox.env |= {
             "PATH": ":".join([f"{host}/bin", *SYSTEM_PATH]),

@@ -4,7 +4,6 @@ That is CMake's output, and each object, table and library, while no path that w
 All other commands run anew.
 """
 
-import filecmp
 import hashlib
 import itertools
 import os
@@ -18,14 +17,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from workers.building.commands import BEFORE, COMPILE_RULE, Commands
-from workers.building.hooks.records import Record
-from workers.building.hooks.traces import OPENED, SOUGHT, Lookup, read_lookups
+from workers.building.hooks.traces import OPENED, SOUGHT, Lookup
 from workers.building.memory import ABSENT, Disk, Memory
+from workers.building.notes import Notes
 from workers.toolchains.host import remove_tree
 
 Results = dict[str, Collection[Lookup]]
 _LOG_ENTRY = re.compile(r"^\d+\t\d+\t\d+\t(.*)\t\w+$", re.MULTILINE)
-_ASKS_FOR_SIZES = re.compile(rb"(?i)\bfile\s*\(\s*(SIZE|TIMESTAMP)\b")
+_CONFIGURED = "/configured"  # the memory's name for the copy of CMake's output
 
 
 @contextmanager
@@ -92,17 +91,20 @@ class Workspace:
                 path.rename(self._top / path.name)
 
     def build(self, only: Sequence[str] = ()) -> bool:
-        """Again, if the build itself changed what a kept result was made from, and Ninja did not know."""
-        while True:
-            if (results := self._lay_out()) is None:
-                return False
-            start = Memory.of(results, self._disk())
-            try:
-                built = self._commands.ninja(only or self._targets)
-            finally:
-                spoiled = self._remember(start)
-            if not (built and spoiled):
-                return built
+        if (results := self._lay_out()) is None:
+            return False
+        start = Memory.of(results, self._disk())
+        try:
+            built = self._commands.ninja(only or self._targets)
+        except Exception:
+            self._remember(start, was_cut_short=True)
+            raise
+        is_spoiled = self._remember(start)
+        if built and is_spoiled:
+            self._commands.context.say("The build changed what an earlier result was made from, so it starts anew")
+            self.forget()
+            return self.build(only)
+        return built
 
     def _lay_out(self) -> Results | None:
         """Makes the build folder. Gives the results in it that hold, or None if CMake fails."""
@@ -118,7 +120,8 @@ class Workspace:
             self.forget()
             return None
         elif self._commands.can_watch:
-            results[self._configuration] = self._what_cmake_saw()
+            written = [(OPENED, f"{_CONFIGURED}/{path.relative_to(configured)}") for path in configured.rglob("*")]
+            results[self._configuration] = [*Notes(self._commands, self._disk()).of_cmake(), *written]
         outputs = self._needed_outputs()
         self._objects = [
             f"{self._places.build}/{name}" for name, rule in outputs.items() if re.match(COMPILE_RULE, rule)
@@ -131,22 +134,15 @@ class Workspace:
     def _configure(self, configured: Path) -> bool:
         if not self._commands.cmake(self._arguments):
             return False
-        for new in self.folder.rglob("*"):  # what came out the same keeps its time
+        for new in filter(_is_plain_file, self.folder.rglob("*")):  # only what came out the same keeps its time
             old = configured / new.relative_to(self.folder)
-            if _is_plain_file(old) and _is_plain_file(new) and filecmp.cmp(old, new, shallow=False):
+            if _is_plain_file(old) and old.read_bytes() == new.read_bytes():
                 os.utime(new, ns=(old.stat().st_atime_ns, old.stat().st_mtime_ns))
+            else:
+                os.utime(new)
         remove_tree(configured)
         shutil.copytree(self.folder, configured, symlinks=True)
         return True
-
-    def _what_cmake_saw(self) -> set[Lookup]:
-        traces, source = str(self._commands.notes / "configuration"), self._places.source
-        lookups = self._in_source(read_lookups(traces, self._places.build, first_needs_no_sizes=True))
-        scripts = (path for how, path in lookups if how == OPENED and path.endswith((".cmake", "/CMakeLists.txt")))
-        files = (self._top / "src" / posixpath.relpath(path, source) for path in scripts)
-        if any(_is_plain_file(file) and _ASKS_FOR_SIZES.search(file.read_bytes()) for file in files):
-            return self._in_source(read_lookups(traces, self._places.build))
-        return lookups
 
     def _needed_outputs(self) -> dict[str, str]:
         """Each with its rule."""
@@ -172,44 +168,42 @@ class Workspace:
             (previous / ".ninja_deps").rename(self.folder / ".ninja_deps")
         return dict(holding)
 
-    def _remember(self, start: Memory) -> bool:
-        """Tells whether a result that was kept no longer holds."""
-        disk, notes = self._disk(), self._commands.notes
-        records = [record for file in notes.glob("records/*") if (record := Record.unpack(file.read_bytes()))]
-        kept = start.uses.keys() - {output for record in records for output in record.outputs}
+    def _remember(self, start: Memory, *, was_cut_short: bool = False) -> bool:
+        """Tells whether the build has spoiled a result that was kept, and that Ninja did not make again."""
+        disk = self._disk()
+        notes = Notes(self._commands, disk)
+        records = notes.records()
+        made = {output for record in records for output in record.outputs}
+        kept = start.uses.keys() - made
         results: Results = dict(start.unchanged(disk, kept))
-        spoiled = bool(kept - results.keys() - {self._configuration})
-        seen = set[Lookup]().union(*results.values())
+        is_spoiled = bool(kept - results.keys() - {self._configuration})
+        seen = notes.of_steps().union(*results.values())
         for record in records:
             missing = [(SOUGHT, path) for path in record.missing]
             lookups = [*((OPENED, path) for path in (*record.files, *record.outputs)), *missing]
             seen.update(lookups)
-            if all(disk.state(lookup) == ABSENT for lookup in missing):
+            # Ninja's log may then still name the command that made the output before.
+            may_be_mislogged = was_cut_short and not start.uses.keys().isdisjoint(record.outputs)
+            if not may_be_mislogged and all(disk.state(lookup) == ABSENT for lookup in missing):
                 results |= dict.fromkeys(record.outputs, lookups)
-        watched = kept.union(*(record.outputs for record in records))
         # A project can set a launcher of its own, and then nothing is known of its compiles.
-        if self._configuration in results and watched.issuperset(self._objects):
-            for traces in notes.glob("steps/*"):
-                seen |= read_lookups(str(traces), self._places.build)
-            results[self._toolchain] = self._in_source(seen)
+        if self._configuration in results and (kept | made).issuperset(self._objects):
+            results[self._toolchain] = notes.in_source(seen)
         self._save(Memory.of(results, disk))
-        return spoiled
+        return is_spoiled
 
     def _save(self, memory: Memory) -> None:
         self.memory = memory
         self._memory_file.write_text(memory.model_dump_json())
 
-    def _in_source(self, lookups: set[Lookup]) -> set[Lookup]:
-        """Also those that lead there through a link in the build folder."""
-        resolved, source, build = self._disk().resolved, self._places.source, self._places.build
-        return {
-            (how, found)
-            for how, path in lookups
-            if (found := resolved(path) if path.startswith(build) else path).startswith(source)
-        }
-
     def _disk(self) -> Disk:
-        return Disk({self._places.source: self._top / "src", self._places.build: self.folder})
+        return Disk(
+            {
+                self._places.source: self._top / "src",
+                self._places.build: self.folder,
+                _CONFIGURED: self._top / "configured",
+            }
+        )
 
     def _relative(self, name: str) -> str:
         return posixpath.relpath(name, self._places.build) if posixpath.isabs(name) else name

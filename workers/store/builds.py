@@ -154,7 +154,6 @@ class Store:
         if not is_there:  # it was evicted meanwhile
             self.bucket.remove_folder(series.name)
             raise DamagedError
-        Files(self.host.home).trim()
         return series.name
 
     def _open_series(self, source: Source) -> Series | None:

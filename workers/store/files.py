@@ -9,7 +9,7 @@ from pathlib import Path
 from workers.store.patches import checksum
 
 _MOST_BYTES = 8 * 10**9
-_IN_USE_SECONDS = 3600
+_IN_USE_SECONDS = 300
 
 
 class Files:

@@ -6,8 +6,9 @@ It is split by the first two digits of a commit's hash, so a new build rewrites 
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Annotated
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import String, select, type_coerce, update
 
 from app.db.models import IN_SERIES, Build, Series
@@ -21,14 +22,15 @@ from app.zstd import zstd
 from workers.blocking import each
 from workers.context import TaskContext
 from workers.store.bucket import Bucket, StoreError
-from workers.store.builds import Store
+from workers.store.builds import SERIES_PREFIX, Store
 
+_NODE = "published"
 _TARGET = type_coerce(Build.target, String)
 
 
 class _Listed(Value):
-    series: str
-    key: str
+    series: Annotated[str, Field(pattern=f"^{SERIES_PREFIX}[0-9a-f]+$")]
+    key: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     needs: Needs
     instructions: str
     digests: dict[str, str]
@@ -69,7 +71,7 @@ def update_index(store: Store) -> None:
 
 
 def adopt(store: Store, recipe: Recipe, commits: Collection[str], context: TaskContext) -> None:
-    """Record the published builds of these commits as this store's own. They are fetched when they are run."""
+    """Record the published builds of these commits as this store's own, and drop those that were withdrawn."""
     if not (published := store.published):
         return
     try:
@@ -79,18 +81,28 @@ def adopt(store: Store, recipe: Recipe, commits: Collection[str], context: TaskC
         context.warn(f"{error} Going on without its builds.")
         return
     wanted = set(commits)
+    offered: dict[tuple[str, str, str], tuple[_Listed, Recipe]] = {}
+    for listed in (listed for part in parts for listed in part):
+        theirs = recipe.model_copy(update={"needs": listed.needs, "instructions": listed.instructions})
+        key = theirs.key
+        offered |= {
+            (key, commit, listed.digests[commit]): (listed, theirs) for commit in listed.digests.keys() & wanted
+        }
     with store.service.db.write() as session:
-        known = select(Build.configuration, _TARGET).filter_by(family=recipe.family, store=store.id)
-        recorded = {(configuration, commit) for configuration, commit in session.execute(known)}
-        for listed in (listed for part in parts for listed in part if recipe.is_served_by(listed.needs)):
-            theirs = recipe.model_copy(update={"needs": listed.needs, "instructions": listed.instructions})
-            for commit in listed.digests.keys() & wanted:
-                if (theirs.key, commit) not in recorded:
-                    series = session.get(Series, listed.series) or _remote_series(listed, theirs, store)
-                    session.add(series)
-                    if series.store == store.id:
-                        ended = BuildEnded(listed.digests[commit], store.id, series.name)
-                        add_build(session, theirs, Commit(commit), ended, "published")
+        recorded = set()
+        for build in session.scalars(select(Build).filter_by(family=recipe.family, store=store.id)):
+            is_withdrawn = (build.configuration, build.target.key, build.digest) not in offered
+            if build.node == _NODE and build.target.key in wanted and is_withdrawn:
+                build.store = build.series = None
+            else:
+                recorded.add((build.configuration, build.target.key))
+        known = {series.name: series for series in session.scalars(select(Series))}
+        for (key, commit, digest), (listed, theirs) in offered.items():
+            if (key, commit) not in recorded and recipe.is_served_by(listed.needs):
+                if listed.series not in known:
+                    known[listed.series] = session.merge(_remote_series(listed, theirs, store))
+                if known[listed.series].store == store.id:
+                    add_build(session, theirs, Commit(commit), BuildEnded(digest, store.id, listed.series), _NODE)
 
 
 def _read_part(published: Bucket, name: str, context: TaskContext) -> list[_Listed]:

@@ -192,3 +192,33 @@ def test_flangs_runtime_is_taken_under_each_of_its_names(tmp_path):
         (tmp_path / name).touch()
     top, files = recipe_for(tmp_path / "tree", "flang a.f90", []).toolchain(tmp_path)
     assert {str(path.relative_to(top)) for path in files} == {*names[:3], "bin/flang-new"}
+
+
+# As LLVM starts the runtimes' build, and hands it the compilers' launcher.
+NESTING = """cmake_minimum_required(VERSION 3.20)
+project(LLVM C)
+include(ExternalProject)
+add_custom_target(clang COMMAND install -D ${CMAKE_SOURCE_DIR}/clang.sh bin/clang)
+ExternalProject_Add(install-runtimes SOURCE_DIR ${CMAKE_SOURCE_DIR}/../openmp EXCLUDE_FROM_ALL ON CMAKE_ARGS
+  -DCMAKE_C_COMPILER_LAUNCHER=${CMAKE_C_COMPILER_LAUNCHER} -DCMAKE_INSTALL_PREFIX=${CMAKE_INSTALL_PREFIX})
+"""
+NESTED = {
+    "llvm/CMakeLists.txt": NESTING,
+    "llvm/clang.sh": "#!/bin/sh\ngrep -q sound $LIBRARY_PATH/libomp.so || { echo 'error: a broken runtime'; exit 1; }",
+    "openmp/CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\nproject(omp C)\ninclude_directories(include)\n"
+    "add_library(omp SHARED omp.c)\ninstall(TARGETS omp DESTINATION lib)\n",
+    "openmp/omp.c": '#include "state.h"\nconst char *state = STATE;\n',
+    "openmp/include/state.h": '#define STATE "sound"\n',
+}
+
+
+def test_a_nested_build_uses_ccache_and_sees_a_header_that_hides_another(node, repo):
+    history = History(repo)
+    for files in (NESTED, {"README": ""}, {"openmp/state.h": '#define STATE "broken"\n'}):
+        history.commit("Change", files)
+    job = node.bisect(
+        good=history.commits[0], bad=history.commits[1], command="clang; false", build={"runtimes": "openmp"}
+    )
+    assert [step.cache_hits > 0 for step in job.steps if step.kind == "build"] == [False, True]
+    job = node.bisect(good=history.commits[0], bad="main", command="clang", build={"runtimes": "openmp"})
+    assert job.conclusion.commit == history.commits[2]

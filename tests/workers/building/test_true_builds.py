@@ -145,3 +145,10 @@ def test_a_project_with_a_launcher_of_its_own_gets_no_stale_build(bench, launche
     own = CMAKE.replace("set(S ", f"set(CMAKE_C_COMPILER_LAUNCHER {launcher})\nset(S ")
     assert not bench.fails(bench.built(bench.history.commit("Launch", {"llvm/CMakeLists.txt": own})))
     assert bench.fails(bench.built(bench.history.commit("Hide", CHANGES["a header earlier on the path"])))
+
+
+def test_a_header_that_cmake_writes_into_the_source_tree_is_there_for_each_build(bench):
+    bench.history.commit_with([])
+    writing = CMAKE + "execute_process(COMMAND sh -c \"echo '#define VALUE 1' > ${S}/near/value.h\")\n"
+    for files in ({"llvm/CMakeLists.txt": writing, "llvm/near/README": ""}, {"llvm/plugins/none.c": "int a;"}):
+        assert bench.fails(bench.built(bench.history.commit("Change", files)))

@@ -73,18 +73,15 @@ def test_nothing_can_be_read_of_a_project_that_is_not_named(team_with, history, 
 def test_the_index_follows_the_operators_word_and_what_is_forgotten(team_with, laptop_for, history, tmp_path):
     finds_it(team_with(""), history)
     with served(tmp_path / "public") as url:
-
-        def builds_on(name):
-            return finds_it(laptop_for(url, name), history).cost.builds
-
+        laptop = laptop_for(url)
         (team := team_with("publish = true")).stores.settle()
-        assert builds_on("first") == 0
+        assert finds_it(laptop, history).cost.builds == 0
         with requests_to_buckets() as requests:
             team.stores.settle()
         assert requests.total() == 1
         forget_builds(team.service, stored_builds(team.service, [history.commits[2]], "", ""))
         team.stores.settle()
-        assert builds_on("second") == 1
+        assert finds_it(laptop, history).cost.builds == 1
         team_with("").stores.settle()
         assert not [*(tmp_path / "public").glob("culprit-index/*/*")]
 

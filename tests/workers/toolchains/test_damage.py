@@ -54,7 +54,7 @@ def test_a_workspace_whose_files_were_emptied_is_rebuilt(node, repo, home):
     history = make_history(repo, [GOOD] * 5 + [BAD] * 3)
     node.bisect(good=history.commits[4], bad=history.commits[5])
     (workspace,) = home.glob("workspaces/*/")
-    for name in ("index", "build/build.ninja", "build/CMakeCache.txt", "src/CMakeLists.txt"):
+    for name in ("index", "build/build.ninja", "configured/build.ninja", "build/CMakeCache.txt", "src/CMakeLists.txt"):
         empty(workspace / name)
     job = node.bisect(good=history.commits[0], bad="main")
     assert job.conclusion.commit == history.commits[5]

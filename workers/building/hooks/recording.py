@@ -14,19 +14,19 @@ def run_recorded(attempts: list[list[str]], depfile: str, own: str) -> int:
         if not (code := run(["/bin/sh", f"{HOOKS}/watch.sh", traces, *argv], {})):
             break
     if not code and depfile and os.path.exists(traces):
-        _add_record(depfile, read_lookups(traces, os.getcwd()), os.path.abspath(own))
+        _add_record(depfile, read_lookups(traces, os.getcwd()), os.path.abspath(own), program=attempts[-1][0])
     run(["rm", "-rf", traces], {})
     return code
 
 
-def _add_record(depfile: str, lookups: set[tuple[str, str]], own: str) -> None:
+def _add_record(depfile: str, lookups: set[tuple[str, str]], own: str, program: str) -> None:
     tops = (os.environ["CULPRIT_SOURCE"], os.environ["CULPRIT_BUILD"])
     looked_at = {path for _, path in lookups if path.startswith(tops) and not path.startswith(own)}
     files = {path for path in looked_at if os.path.isfile(path)}
     missing = [path for path in looked_at - files if (OPENED, path) in lookups or not os.path.exists(path)]
     # ccache must also know the files that the command itself does not list, such as those of `.incbin`.
     listed = os.fsdecode(read(depfile))
-    unlisted = " ".join(map(escaped, sorted(files - set(listed.split()))))
+    unlisted = " ".join(map(escaped, sorted(files - {program, *listed.split()})))
     dependencies = os.fsencode(f"{listed.rstrip()} {unlisted}\n")
     write(depfile, dependencies + MARK + Record([], sorted(files), sorted(missing)).pack().hex().encode())
 

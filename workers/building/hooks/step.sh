@@ -6,7 +6,8 @@ command=${caller[2]#*; exit \# } hooks=${0%/*}
 # What the last build made is there only for Ninja to compare with.
 for output; do [[ ! $output -ef $CULPRIT_BEFORE/$output ]] || rm -- "$output"; done
 
-table='^(cd [^&]+ && )([^ ]+-tblgen [^][&|;<>$`*?]+(&& [^ ]+ -E cmake_transform_depfile [^&|;]+)?)$'
+words='[^][&|;<>$`*?]*'
+table="^(cd [^&]+ && )([^ ]+-tblgen $words\\.td ($words )?-o $words(&& [^ ]+ -E cmake_transform_depfile [^&|;]+)?)\$"
 archive='^: && [^ ]+ -E rm -f [^ ]+ && [^ ]+/llvm-ar D?qc [^ ]+ +(--thin +)?([-+./_[:alnum:] ]+) && [^ ]+/llvm-ranlib [^&]+ && :$'
 if [[ ! $CULPRIT_CANNOT_WATCH && $command =~ $table ]]; then
   /bin/sh -c "${BASH_REMATCH[1]}/bin/sh '$hooks/run.sh' tables ${BASH_REMATCH[2]}" || exit
@@ -19,7 +20,11 @@ else
   /bin/sh -c "$command" || exit
 fi
 
-# With its old time, an output that came out the same makes nothing else run again.
+# With its old time, an output that came out the same makes nothing else run again. Any other must look new.
 for output; do
-  ! cmp -s -- "$output" "$CULPRIT_BEFORE/$output" || touch -r "$CULPRIT_BEFORE/$output" -- "$output"
+  if cmp -s -- "$output" "$CULPRIT_BEFORE/$output"; then
+    touch -h -r "$CULPRIT_BEFORE/$output" -- "$output"
+  elif [[ -f $CULPRIT_BEFORE/$output ]]; then
+    touch -ch -- "$output"
+  fi
 done

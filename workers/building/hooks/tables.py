@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 
-from .caching import HOOKS, run, through_ccache
+from .caching import through_ccache
 from .compiles import value_of
 from .recording import escaped, run_recorded
 from .records import read, write
@@ -15,9 +15,7 @@ def main(argv: list[str]) -> None:
     if stage := os.environ.get("CULPRIT_TABLE"):
         sys.exit(_make(stage))
     output, depfile = value_of("-o", argv), value_of("-d", argv)
-    source = next((word for word in argv if word.endswith(".td")), None)
-    if not (output and source):
-        sys.exit(run(["/bin/sh", f"{HOOKS}/watch.sh", f"{os.environ['CULPRIT_STEPS']}/{os.getpid()}", *argv], {}))
+    source = next(word for word in argv if word.endswith(".td"))
 
     # Some tables come as several files, so each is written into an empty folder.
     stage = os.path.abspath(f"{output}.stage")
