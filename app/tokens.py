@@ -80,7 +80,9 @@ def require(token: Token, scope: Scope) -> None:
 
 
 def as_seen_by(token: Token, job: JobResult) -> JobResult:
-    """For the reply to a request that needs only `submit`. Without `read`, it tells nothing that the job found."""
+    """Without `read`, it tells nothing that the job found. A callback is its submitter's, and may hold a secret."""
+    if job.spec.callback and not (job.submitter == token.name or allows(token, "admin")):
+        job = job.model_copy(update={"spec": job.spec.model_copy(update={"callback": None})})
     return job if allows(token, "read") else JobResult(**{name: getattr(job, name) for name in _RECEIPT})
 
 

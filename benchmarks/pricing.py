@@ -42,14 +42,14 @@ BASELINE = Flags(
 )
 CULPRIT = Flags(
     precompiled=True,
-    miss=0.72,
-    tablegen_miss=2.28,
-    hit=0.032,
-    step=4,
+    miss=0.80,
+    tablegen_miss=2.36,
+    hit=0.045,
+    step=11,
     run=1.4,
     tables=(59, 150, 59, 38, 36),
     tables_hit=2,
-    configure=22,
+    configure=38,
     headers=31,
     restore=3,
     retries=True,
@@ -57,7 +57,7 @@ CULPRIT = Flags(
 
 # Assumed, since the data holds no diffs. The rates at which a revert applies are the planner's own.
 REVERT_COMPILES, REVERT_CURES_IF_GUILTY, REVERT_CURES_IF_INNOCENT = 39 / 40, 0.9, 0.002
-_CHECKOUT_SECONDS = 1
+CHECKOUT_SECONDS = 2
 _CMAKE = re.compile(r"CMakeLists\.txt$|\.cmake$")
 _TABLEGEN = re.compile(r"\.td$|TableGen/|^(lib|include/llvm)/(Support|ADT)/")
 
@@ -101,9 +101,8 @@ class Workspace:
             return self.move(index_of(target))
         index, base = index_of(target), index_of(target.base)
         paths = self._history.paths_between(index - 1, index)
-        if reverting(index, base, culprit) == "conflicts":  # but the checkout has touched files
-            self._touched |= self._history.paths_between(base if self._at is None else self._at, base) | paths
-            return _CHECKOUT_SECONDS
+        if reverting(index, base, culprit) == "conflicts":
+            return CHECKOUT_SECONDS
         reach = self._history.reach(base, self._backend, self._flags.precompiled)
         has_tables = base in self._compiled and not _changes_tables(paths, reach)
         return self._build(base, reach, reach.union(paths), paths, has_tables)

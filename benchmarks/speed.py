@@ -124,11 +124,12 @@ class Case:
         return mean([*map(workspace.move, self.grid[:17])][1:]) / EVERY
 
     def upkeep(self) -> float:
-        """For each commit, when every one is built. One that changes only tests or docs costs nothing."""
+        """For each commit, when every one is built. One that changes only tests or docs is only checked out."""
         workspace = Workspace(self.history, self.backend, CULPRIT, self.broken)
         workspace.move(self.good)
         commits = range(self.good + 1, min(self.bad, self.good + 1000) + 1)
-        return mean(workspace.move(index) if self.history.paths_between(index - 1, index) else 0 for index in commits)
+        matters = {index for index in commits if self.history.paths_between(index - 1, index)}
+        return mean(workspace.move(index) if index in matters else pricing.CHECKOUT_SECONDS for index in commits)
 
     def in_common(self) -> float:
         """The share of its probes that a job started at the same time, on a range 2% shorter, builds too."""

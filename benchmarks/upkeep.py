@@ -33,6 +33,12 @@ PARTS = ("upkeep", "covered", "clean")
 NEEDS = Needs(tools=("opt",), backends=("NVPTX",), assertions=True, optimize=False)
 UTILS, DIVISION = "llvm/lib/Transforms/Utils", "llvm/lib/Transforms/InstCombine/InstCombineMulDivRem.cpp"
 INPUT = 'target triple = "nvptx64"\ndefine i24 @f(i24 %x, i24 %y) {\n  %q = udiv i24 %x, %y\n  ret i24 %q\n}\n'
+HIDING = """#include_next <llvm/Transforms/Scalar/{}.h>
+#ifndef DEMO_HIDING
+#define DEMO_HIDING
+[[gnu::used, gnu::retain]] static const char DemoHiding[] = "a header that hides another";
+#endif
+"""
 # As in LLVM's own history, about half touch nothing that `opt` is built from, and one in eight touches CMake.
 KINDS = ["nothing that is read"] * 18 + ["one source"] * 13 + ["the fault", "a header", "a table", "CMake's input"]
 IN_ORDER = ["add a source", "add a hiding header", "remove the header", "remove the source"]
@@ -89,10 +95,10 @@ def change(history: History, kind: str, number: int, luck: random.Random) -> dic
         case "add a source":
             return {f"{UTILS}/Demo.cpp": function, listing: read(listing).replace("\n", "\n  Demo.cpp\n", 1)}
         case "add a hiding header":
-            return {hiding: "#include_next <llvm/Transforms/Scalar/DCE.h>\n" + function}
+            return {hiding: HIDING.format("DCE")}
         case "remove the header":  # another stays, so that the last build still differs by one
             history.git("rm", "--quiet", hiding)
-            return {hiding.replace("DCE", "ADCE"): "#include_next <llvm/Transforms/Scalar/ADCE.h>\n" + function}
+            return {hiding.replace("DCE", "ADCE"): HIDING.format("ADCE")}
         case _:
             history.git("rm", "--quiet", f"{UTILS}/Demo.cpp")
             return {listing: read(listing).replace("  Demo.cpp\n", "")}

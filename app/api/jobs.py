@@ -88,8 +88,8 @@ def list_jobs(
 
 
 @router.get("/{id}", responses=documented(404))
-async def get_job(job: Annotated[JobResult, Depends(_job_as_asked)]) -> JobResult:
-    return job
+async def get_job(job: Annotated[JobResult, Depends(_job_as_asked)], token: Caller) -> JobResult:
+    return as_seen_by(token, job)
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
@@ -106,7 +106,7 @@ async def follow_job(
         async for job in versions:
             if job.version > last_event_id:
                 shown = job if brief or not job.conclusion else await asyncio.to_thread(in_full, service, job)
-                yield ServerSentEvent(event="job", id=str(job.version), data=shown)
+                yield ServerSentEvent(event="job", id=str(job.version), data=as_seen_by(token, shown))
             if job.state not in OPEN_STATES:
                 return
 

@@ -67,5 +67,5 @@ def _hide_passwords() -> None:
             connection.execute(rows.update().where(rows.c.id == number).values({column: hidden}))
     # The words by which a job is found hold its headline.
     jobs = sa.table("jobs", sa.column("id"), sa.column("words"))
-    for number, words in connection.execute(sa.select(jobs).where(jobs.c.words.like(quoted.lower()))).all():
+    for number, words in connection.execute(sa.select(jobs).where(jobs.c.words.ilike(quoted))).all():
         connection.execute(jobs.update().where(jobs.c.id == number).values(words=_PASSWORD.sub("[secret]", words)))

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from app.db.models import Job, TaskRecord
 from app.jobs.results import job_result
+from app.settings import load_settings
 from app.tokens import create_token, live_tokens
 from culprit.client import Client
 from culprit.logs import log_to_stderr
@@ -96,7 +97,7 @@ def test_a_secret_that_an_exception_quotes_is_not_logged(service, monkeypatch, c
     secrets = ["xoxb-1234-abcd", create_token(service.db, "tester"), "p4ss@word"]
     monkeypatch.setenv("CULPRIT_SLACK_BOT_TOKEN", secrets[0])
     monkeypatch.setattr(logging.root, "handlers", [])
-    log_to_stderr(service.settings)
+    log_to_stderr(load_settings())
     error = ValueError("{} {} redis://:{}@broker/0".format(*secrets))
     logging.getLogger("library").error("It failed", exc_info=error, extra={"job": "abc"})
     record = json.loads(capsys.readouterr().err)

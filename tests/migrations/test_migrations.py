@@ -14,6 +14,7 @@ import app.db.github  # noqa: F401 - its tables
 from app.db.database import Database, alembic_config
 from app.db.models import Base
 from app.errors import MachineError
+from app.jobs.listing import Filter, list_jobs
 from app.jobs.results import job_file
 from app.jobs.sweeper import sweep
 from app.settings import load_settings
@@ -86,3 +87,21 @@ def test_a_stored_database_opens_whole_and_its_open_job_ends(path, empty, home, 
     sweep(service)
     resumed = node.finish(jobs["unfinished"]["id"])
     assert resumed.conclusion.commit == jobs["finished"]["conclusion"]["commit"] == history.commits[10]
+
+
+def test_earlier_builds_go_and_so_does_a_password_that_an_error_quoted(empty, home, open_service):
+    restore(stored := json.loads(gzip.decompress(Path(__file__).with_name("0003.json.gz").read_bytes())), empty, home)
+    leak = "The store of builds failed (GET http://team:hunter2@example.org/index); check 'builds.published'."
+    failed = stored["jobs"]["failed"]["id"]
+    with empty.write() as session:
+        values = {"leak": leak, "error": json.dumps({"kind": "machine", "message": leak}), "job": failed}
+        session.execute(text("UPDATE jobs SET error = :error, headline = :leak, words = :leak WHERE id = :job"), values)
+        session.execute(text("UPDATE work SET note = :leak"), values)
+        session.execute(text("UPDATE log_chunks SET text = :leak"), values)
+    empty.migrate()
+    service = open_service()
+    shown = json.dumps([contents(service, job["id"]) for job in stored["jobs"].values()])
+    assert "hunter2" not in shown + list_jobs(service).model_dump_json() and "[secret]@example.org" in shown
+    assert not list_jobs(service, Filter("hunter2")).jobs
+    with empty.read() as session:
+        assert session.scalar(text("SELECT count(*) FROM builds")) == 0

@@ -21,7 +21,7 @@ from workers.toolchains.host import Host, remove_tree, require_room, write_scrip
 BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
 BEFORE = "CMakeFiles/culprit-before"
 COMPILE_RULE = "C(?:XX)?_COMPILER__"
-_HOOKS = Path(__file__).with_name("hooks")
+HOOKS = Path(__file__).with_name("hooks")
 _COMMAND_SECONDS = 24 * 3600
 _KEPT_OUTPUT = 6000
 _MACHINE_FAULT = re.compile(
@@ -106,7 +106,7 @@ class Commands:
         sandbox, host = self.host.sandbox(self.workspace)
         source = sandbox.mount(self.workspace / "src", "src", writable=True)
         build = sandbox.mount(self.workspace / "build", BUILD_MOUNT, writable=True)
-        places = Places(source, build, host, sandbox.mount(PCH_FOLDER, "pch"), sandbox.mount(_HOOKS, "hooks"))
+        places = Places(source, build, host, sandbox.mount(PCH_FOLDER, "pch"), sandbox.mount(HOOKS, "hooks"))
         # One word, since LLVM hands it to its nested builds unquoted.
         launcher = f"{sandbox.env['TMPDIR']}/launcher"
         script = f'#!/bin/sh\nexec /bin/sh {shlex.quote(places.hooks)}/run.sh compiles "$@"\n'

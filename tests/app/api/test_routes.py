@@ -253,3 +253,16 @@ def test_a_stream_ends_when_its_token_is_revoked(api):
         revoke_tokens(api.service.db, "other")
         api.http.post(f"/jobs/{job_id}/cancel")
         assert [*following] == []
+
+
+@pytest.fixture
+def calling_back(monkeypatch):
+    monkeypatch.setenv("CULPRIT_CALLBACK_SECRET", "only-for-tests")
+    monkeypatch.setenv("CULPRIT_CALLBACK_HOSTS", "http://127.0.0.1:9")
+
+
+def test_only_its_submitter_sees_a_jobs_callback(calling_back, api):
+    job_id = api.submit(callback="http://127.0.0.1:9/hook?key=precious")
+    api.http.post(f"/jobs/{job_id}/cancel")
+    for address in (f"/jobs/{job_id}", f"/jobs/{job_id}/events"):
+        assert ["precious" in client.get(address).text for client in (api.http, api.with_token())] == [True, False]

@@ -152,3 +152,10 @@ def test_a_header_that_cmake_writes_into_the_source_tree_is_there_for_each_build
     writing = CMAKE + "execute_process(COMMAND sh -c \"echo '#define VALUE 1' > ${S}/near/value.h\")\n"
     for files in ({"llvm/CMakeLists.txt": writing, "llvm/near/README": ""}, {"llvm/plugins/none.c": "int a;"}):
         assert bench.fails(bench.built(bench.history.commit("Change", files)))
+
+
+def test_the_planner_learns_what_each_file_reaches(bench):
+    bench.built(bench.history.commit_with([]))
+    reaches = bench.node.store.dependencies([bench.ended.digest], TaskContext()).reaches
+    assert reaches["llvm/far/Included.td"] == reaches["llvm/llc.c"] != reaches["llvm/far/value.h"] > 0
+    assert reaches["compiler-rt/copied.h"] == 0 and "llvm/far/one.h" not in reaches

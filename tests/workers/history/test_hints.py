@@ -1,7 +1,6 @@
 """Hints, suspects and trial reverts, from real git, CMake and Ninja."""
 
 from sqlalchemy import select
-from workers.toolchains.dependencies import read_ninja_deps
 
 from app.db.models import Job
 from app.domain.search.ordering.hints import Hints, share
@@ -83,13 +82,3 @@ def test_a_job_goes_on_without_hints_if_they_cannot_be_had(node, repo, monkeypat
     monkeypatch.setattr("app.jobs.retries.MAX_ATTEMPTS", 1)
     history = make_history(repo, [GOOD] * 3 + [BAD] * 3)
     assert node.bisect(good=history.commits[0], bad="main").conclusion.commit == history.commits[3]
-
-
-def test_a_generated_header_stands_for_its_sources():
-    listing = (
-        "lib/Gen.inc: #deps 1, deps mtime 1 (VALID)\n    /src/lib/Target.td\n\n"
-        "lib/A.cpp.o: #deps 3, deps mtime 1 (VALID)\n    /src/lib/x/../A.cpp\n    /build/lib/Gen.inc\n    /usr/a.h\n\n"
-        "lib/B.cpp.o: #deps 1, deps mtime 1 (VALID)\n    ../src/lib/B b.cpp\n\n"
-    )
-    reads = read_ninja_deps(listing, "/src", "/build")
-    assert [sorted(paths) for paths in reads] == [["lib/A.cpp", "lib/Target.td"], ["lib/B b.cpp"]]
