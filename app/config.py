@@ -2,10 +2,11 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from app.domain.job.spec import BuildOptions, Script
 from app.domain.model import AnyCase, OneOrMany, UserInput
@@ -63,9 +64,9 @@ class Ahead(Grid):
 
 def _projects_meant(given: object) -> object:
     """`true` stands for the default project, as everywhere else that none is named."""
-    if isinstance(given, str) and given.strip().lower() in ("true", "false"):
-        given = given.strip().lower() == "true"
-    return (["llvm"] if given else []) if isinstance(given, bool) else given
+    with suppress(ValidationError):
+        return ["llvm"] if TypeAdapter(bool).validate_python(given) else []
+    return given
 
 
 class Builds(UserInput):

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Event
 
 from app.domain.job.nodes import Requirements
@@ -59,7 +60,7 @@ def own_worker(*, sandboxed: bool, quiet: bool) -> Iterator[Callable[[Start | st
     logging.getLogger("app.jobs.outbox").disabled = True  # the result tells of a failed delivery, once
     with open_service() as service:
         host = Host.prepare(service.settings, terminal.say, sandboxed=sandboxed)
-        worker = Worker(service, host, private=True, echo=terminal.say)
+        worker = Worker(service, host, private=True, echo=cache(terminal.say))  # each line once
         stop = Event()
         stop_on_signals(stop.set)
 

@@ -49,9 +49,8 @@ def first_build(cost: FirstBuild) -> str:
     sentence = f"A first build takes about {duration(seconds)} of CPU, or {duration(seconds / 16)} on 16 cores"
     sentence += "; less on a node that has built a commit nearby."
     if cost.optimized_by_default:
-        sentence += (
-            " It is optimised for the job's time-out or large input. With build.optimize = false it takes a third."
-        )
+        sentence += " It is an optimised build, because of the job's time-out or large input."
+        sentence += " With build.optimize = false it takes a third."
     return sentence
 
 

@@ -15,6 +15,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedEr
 from obstore.store import HTTPStore, LocalStore, ObjectStore, from_url
 
 from app.errors import MachineError
+from app.secrets import without_secrets
 
 # obstore gives a request 30 s, body included. It is a stall that should end one, not its size.
 # They go through the environment, because `client_options` would discard the operator's, such as AWS_ALLOW_HTTP.
@@ -71,7 +72,7 @@ class Bucket:
         try:
             yield
         except (BaseError, OSError, ValueError) as error:
-            cause = str(error).splitlines()[0]
+            cause = without_secrets(str(error)).splitlines()[0].rpartition(" - ")[2][:200]  # after the request
             raise StoreError(f"The store of builds failed ({cause}); check '{self.setting}'.") from None
 
 

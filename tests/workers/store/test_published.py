@@ -44,7 +44,7 @@ def warnings(job):
     return " ".join(step.note or "" for step in job.steps)
 
 
-@pytest.mark.parametrize(("publish", "missing"), [("true", 404), ('[" LLVM "]', 403)])
+@pytest.mark.parametrize(("publish", "missing"), [("true", 404), ('"Yes"', 404), ('[" LLVM "]', 403)])
 def test_a_laptop_runs_a_teams_published_builds(team_with, laptop_for, history, tmp_path, publish, missing):
     finds_it(team_with(f"publish = {publish}"), history)
     with served(tmp_path / "public", missing) as url:
