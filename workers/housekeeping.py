@@ -1,7 +1,6 @@
 """Keeps the disk within the operator's bounds. All that is removed here can be made again, except for old logs."""
 
 import fcntl
-import logging
 import os
 import time
 from contextlib import suppress
@@ -10,24 +9,20 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlalchemy import delete, select
-from sqlalchemy.exc import OperationalError
 
 from app.db.models import Job, LogChunk, TaskRecord, now
 from app.jobs.build_failures import forget_expired
-from app.jobs.series import least_used_first, series_in_use
 from app.jobs.service import Service
 from workers.blocking import run
 from workers.context import TaskContext
 from workers.execution.process import disk_use
 from workers.store.files import Files
-from workers.store.room import make_room
 from workers.store.stores import Stores
 from workers.toolchains.host import Host, remove_tree
 from workers.toolchains.installed import PARTS_FILE
 
 _GB = 10**9
 _DAY_SECONDS = 24 * 3600
-logger = logging.getLogger(__name__)
 
 
 def tidy(service: Service, host: Host, stores: Stores) -> None:
@@ -44,15 +39,6 @@ def tidy(service: Service, host: Host, stores: Stores) -> None:
     old = select(TaskRecord.id).join(Job).where(Job.finished_at < now() - timedelta(days=options.log_days))
     with service.db.write() as session:
         session.execute(delete(LogChunk).where(LogChunk.work_id.in_(old)))
-
-
-def free_the_disk(service: Service) -> None:
-    series = None
-    with suppress(OperationalError), service.db.read() as session:  # it may lie on that disk too
-        in_use = series_in_use(session)
-        series = [each.name for each in least_used_first(session) if each.name not in in_use]
-    logger.warning("The disk that holds %s is full, so cached files go", service.settings.home)
-    make_room(service.settings, series)
 
 
 def _trim_workspaces(host: Host, most: float) -> None:

@@ -29,7 +29,8 @@ from workers.building.identity import build_tools
 from workers.context import StoppedError, TaskContext
 from workers.gpus.pool import GpuPool
 from workers.history.mirror import require_git
-from workers.housekeeping import free_the_disk, tidy
+from workers.housekeeping import tidy
+from workers.store.room import make_room
 from workers.store.stores import Stores
 from workers.tasks import Handlers
 from workers.toolchains.host import Host, is_full
@@ -154,7 +155,8 @@ class Worker:
 
     def _keep_room(self) -> None:
         if is_full(self._host.home):
-            free_the_disk(self._service)
+            logger.warning("The disk that holds %s is full, so cached files go", self._host.home)
+            make_room(self._service.settings)
 
     def _use_idle_time(self) -> None:
         """To return to the configured store, and to check a stored build until a task waits."""

@@ -34,7 +34,6 @@ from workers.history.checkout import RevertConflictError
 from workers.history.commits import first_parent_range
 from workers.history.descriptions import describe
 from workers.history.mirror import Mirror
-from workers.housekeeping import free_the_disk
 from workers.preparation import Preparation
 from workers.resolution import offered_names, resolve_job
 from workers.runner import Runner
@@ -42,7 +41,7 @@ from workers.stages import Stages
 from workers.store.bucket import StoreError
 from workers.store.builds import BuildLostError, Source
 from workers.store.published import adopt
-from workers.store.room import means_no_room
+from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
 from workers.toolchains.host import Host, is_full
 from workers.trial import ReadingsTrial
@@ -81,7 +80,7 @@ class Handlers:
             advice = f"The worker failed ({error}); check its disk and permissions."
             failed = outcomes.Failed("machine", without_secrets(advice) if isinstance(error, OSError) else str(error))
             if means_no_room(error) or is_full(self.host.home):
-                free_the_disk(self.service)
+                make_room(self.service.settings)
         except Exception as error:
             logger.exception("Job %s met a bug", self._job_id, extra={"job": self._job_id})
             failed = outcomes.Failed("machine", f"Culprit met a bug ({type(error).__name__}); see the worker's log.")

@@ -6,10 +6,10 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
-from sqlalchemy import JSON, Row, String, Text, cast, func, literal, select, type_coerce, update
+from sqlalchemy import JSON, Row, String, Text, cast, exists, func, literal, select, type_coerce, update
 from sqlalchemy.orm import Session
 
-from app.db.models import Build, Job, Series, now
+from app.db.models import IN_SERIES, Build, Job, Series, now
 from app.domain.builds.attempts import BuildAttempt
 from app.domain.builds.errors import BuildError
 from app.domain.builds.needs import Needs
@@ -44,14 +44,17 @@ def mark_lost(session: Session, digest: str, store: str | None) -> None:
     session.execute(update(Build).where(Build.digest == digest, Build.store == store).values(store=None, series=None))
 
 
-def kept_up_by(session: Session, nodes: Sequence[NodeInfo], attempts: Sequence[BuildAttempt]) -> dict[str, Recipe]:
-    """By configuration: the recipes in which one of these nodes keeps every commit built."""
+def kept_up_by(
+    session: Session, job: Job, nodes: Sequence[NodeInfo], attempts: Sequence[BuildAttempt]
+) -> dict[str, Recipe]:
+    """By configuration: the recipes in which one of these nodes keeps every commit of the job's project built."""
     live = {node.id for node in nodes}
-    if not (kept := {attempt.configuration for attempt in attempts if attempt.is_upkeep and attempt.node in live}):
+    kept = {attempt.configuration for attempt in attempts if attempt.is_upkeep and attempt.node in live}
+    if job.local_repo or not kept:
         return {}
-    return dict(
-        session.execute(select(Series.configuration, Series.recipe).where(Series.configuration.in_(kept))).all()
-    )
+    upkeep = exists().where(IN_SERIES, Build.is_upkeep)
+    of_project = select(Series.configuration, Series.recipe).where(Series.project == job.project, upkeep)
+    return dict(session.execute(of_project.where(Series.configuration.in_(kept))).all())
 
 
 def recipe_for(job: Job, task: BuildTarget) -> Recipe:

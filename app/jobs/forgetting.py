@@ -58,6 +58,7 @@ def _put_in_doubt(service: Service, job_id: str, targets: set[str]) -> bool:
         if not (job.conclusion and (edges := sorted(targets & {job.conclusion.good, job.conclusion.bad}))):
             return False
         note = f"This answer is in doubt: the build of {edges[0][:12]} was withdrawn later. Resume the job to check it."
-        job.conclusion = job.conclusion.model_copy(update={"notes": (note, *job.conclusion.notes)})
+        notes = (note, *(other for other in job.conclusion.notes if other != note))
+        job.conclusion = job.conclusion.model_copy(update={"notes": notes})
         job.version += 1
     return True

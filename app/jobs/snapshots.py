@@ -41,7 +41,7 @@ def snapshot_of(
         placement=job.placement,
         observations=[Observation(run.target, run.facts, run.provenance, run.work_id is None) for run in runs],
         builds=builds,
-        kept_up=kept_up_by(session, nodes, builds),
+        kept_up=kept_up_by(session, job, nodes, builds),
         in_flight=frozenset(target for target, record in probes if record.state in OPEN_TASKS and _is_own(job, record)),
         given_up={target: GivenUp(r.fault, r.note or "") for target, r in probes if r.state == "failed" and r.fault},
         described={info.commit: info for info in job.described},

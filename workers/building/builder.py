@@ -114,23 +114,23 @@ class Builder:
             self.workspace.remember_digest(product.digest)
 
     def _programs(self) -> bool:
-        """The commit gets the blame only if neither the workspace nor the precompiled headers deserve it."""
-        was_empty = self.workspace.is_empty
+        """The commit gets the blame only if the workspace, the precompiled headers and being watched do not."""
+        commands, was_empty, can_watch = self.commands, self.workspace.is_empty, self.commands.can_watch
         if self.workspace.build():
             return True
-        self.commands.host.require_sound()
-        self.commands.context.say("Trying again in an empty folder, without precompiled headers")
-        failed = _FAILED_OBJECT.search(self.commands.output)
+        commands.host.require_sound()
+        commands.context.say("Trying again in an empty folder, unwatched and without precompiled headers")
+        # That file takes seconds, where the whole build might take an hour to reach it.
+        failed = _FAILED_OBJECT.findall(commands.output)[:1]
+        commands.can_watch = False
         with self.workspace.set_aside():
-            plain = self._workspace(with_headers=False)
-            # In seconds, where the whole build might take an hour to reach that file.
-            if not plain.build(only=[failed[1]] if failed else []) and (
-                not failed or "FAILED: " in self.commands.output
-            ):
+            if not self._workspace(with_headers=False).build(failed) and (not failed or "FAILED: " in commands.output):
                 return False
+        commands.can_watch = can_watch
         self.workspace.forget()
         if not was_empty and self.workspace.build():
             return True
+        commands.can_watch = False
         self.workspace = self._workspace(with_headers=False)
         return self.workspace.build()
 

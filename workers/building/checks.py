@@ -4,8 +4,8 @@ import logging
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 from sqlalchemy import String, func, or_, select, type_coerce, update
@@ -14,12 +14,13 @@ from app.db.models import IN_SERIES, Build, CheckResult, Job, Series, now
 from app.domain.builds.recipe import BuildTools
 from app.domain.job.targets import Commit
 from app.jobs.forgetting import forget_builds
+from workers.blocking import each
 from workers.building.builder import Builder, checked_out
 from workers.building.identity import instructions_for
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
+from workers.store.bucket import StoreError
 from workers.store.builds import Source, Store
-from workers.store.manifest import Manifest
 from workers.store.patches import DamagedError
 from workers.toolchains.host import remove_tree
 
@@ -101,34 +102,38 @@ class Checks:
         if not is_repeatable:
             logger.warning("Two builds of %s from nothing differ, so its stored build cannot be checked", build.target)
             return "unrepeatable"
-        self._forget_spoiled(build, series, clean, context)
+        self._forget_spoiled(build, series, clean)
         return "differs"
 
-    def _forget_spoiled(self, build: Build, series: Series, clean: Clean, context: TaskContext) -> None:
-        """With it go all of its configuration that hold one of its wrong files."""
-        wrong = self._contents(build, series, context) - clean.contents if clean.digest else set()
+    def _forget_spoiled(self, build: Build, series: Series, clean: Clean) -> None:
+        """With it go all of its configuration that hold one of its wrong files. No job cuts that short."""
+        service, answers = self.store.service, forget_builds(self.store.service, [build]).answers
+        wrong = (self._contents(build, series) or set()) - clean.contents if clean.digest else set()
         alike = select(Build, Series).join(Series, IN_SERIES).where(Series.configuration == series.configuration)
-        with self.store.service.db.read() as session:
-            others = session.execute(
-                alike.where(or_(Series.store == self.store.id, Build.digest == build.digest))
-            ).all()
-        # Finding the others takes a while, and must not be cut short.
-        spoiled = [
-            other
-            for other, its in others
-            if other.digest == build.digest or (wrong and wrong & self._contents(other, its, TaskContext()))
-        ]
-        forgotten = forget_builds(self.store.service, spoiled)
+        with service.db.read() as session:
+            others = session.execute(alike.where(or_(Series.store == self.store.id, Build.digest == build.digest)))
+            candidates = [(other, its) for other, its in others]
+
+        def is_spoiled(candidate: tuple[Build, Series]) -> bool:
+            if candidate[0].digest == build.digest or not wrong:
+                return candidate[0].digest == build.digest
+            contents = self._contents(*candidate)
+            return candidate[0].node == build.node if contents is None else bool(wrong & contents)
+
+        spoiled = [*compress((other for other, _ in candidates), each(is_spoiled, candidates, TaskContext()))]
+        answers += forget_builds(service, spoiled).answers
         logger.error(
             "The stored build of %s, made on %s, differs from one from nothing (%s). Forgot %d. Answers in doubt: %s",
             *(build.target, build.node, _naming(sorted(name for name, _ in wrong), clean)),
-            *(forgotten.builds, " ".join(forgotten.answers) or "none"),
+            *(1 + len(spoiled), " ".join(dict.fromkeys(answers)) or "none"),
         )
 
-    def _contents(self, build: Build, series: Series, context: TaskContext) -> set[tuple[str, str]]:
-        manifest = Manifest()
-        with suppress(DamagedError):
-            _, manifest = self.store.folder_of(series, context).manifest_of(str(build.digest))
+    def _contents(self, build: Build, series: Series) -> set[tuple[str, str]] | None:
+        """None if they cannot be read."""
+        try:
+            _, manifest = self.store.folder_of(series, TaskContext()).manifest_of(str(build.digest))
+        except (DamagedError, StoreError):
+            return None
         return {*manifest.checksums.items(), *((name, chain[-1].checksum) for name, chain in manifest.objects.items())}
 
     def _end(self, build: Build, result: CheckResult, started: float) -> None:

@@ -11,6 +11,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from app.domain.model import Value
+from workers.building.hooks.records import Record, sum_of
 from workers.building.hooks.traces import OPENED, SOUGHT, Lookup
 
 ABSENT = ""
@@ -24,6 +25,10 @@ class Disk:
         self._mounts = {f"{inside}/": f"{folder.resolve()}/" for inside, folder in mounts.items()}
         self.state = cache(self._state)
         self.resolved = cache(self._resolved)
+
+    def holds_outputs_of(self, record: Record) -> bool:
+        """As its command left them."""
+        return [sum_of(self._outside(output)) for output in record.outputs] == record.sums
 
     def _state(self, lookup: Lookup) -> str:
         """It differs whenever the lookup could give another answer."""

@@ -184,7 +184,8 @@ class Workspace:
             seen.update(lookups)
             # Ninja's log may then still name the command that made the output before.
             may_be_mislogged = was_cut_short and not start.uses.keys().isdisjoint(record.outputs)
-            if not may_be_mislogged and all(disk.state(lookup) == ABSENT for lookup in missing):
+            holds = disk.holds_outputs_of(record) and all(disk.state(lookup) == ABSENT for lookup in missing)
+            if holds and not may_be_mislogged:
                 results |= dict.fromkeys(record.outputs, lookups)
         # A project can set a launcher of its own, and then nothing is known of its compiles.
         if self._configuration in results and (kept | made).issuperset(self._objects):

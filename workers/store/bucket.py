@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -58,6 +58,12 @@ class Bucket:
             shutil.rmtree(self.folder / folder, ignore_errors=True)
         else:
             self.remove(self.listing(folder)[0])
+
+    def date_folder(self, folder: str, used_at: datetime) -> None:
+        """A full disk is freed in this order, since the database may be out of reach then."""
+        if self.folder:
+            with contextlib.suppress(OSError):
+                os.utime(self.folder / folder, (used_at.timestamp(),) * 2)
 
     @cached_property
     def _objects(self) -> ObjectStore:

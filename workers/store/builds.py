@@ -85,9 +85,10 @@ class Store:
         if series := self.series_of(product.digest, source):
             return series.name
         self.require_usable()
-        with contextlib.suppress(DamagedError):
-            return self._add(self._open_series(source) or self._new_series(source, rank), product, rank, context)
-        return self._add(self._new_series(source, rank), product, rank, context)
+        for _ in range(2):  # a damaged series goes, so the second try is in a new one
+            with contextlib.suppress(DamagedError):
+                return self._add(self._open_series(source) or self._new_series(source), product, rank, context)
+        raise StoreError("The store of builds loses what is written to it; check 'builds.store' and its size.")
 
     @contextlib.contextmanager
     def unpacked(self, digest: str, tools: Collection[str] | None, context: TaskContext) -> Iterator[Path]:
@@ -115,6 +116,7 @@ class Store:
         with self.service.db.write() as session:
             for name in sorted(filter(None, session.scalars(holders))):
                 mark_used(session, name, now())
+                self.bucket.date_folder(name, now())
 
     def dependencies(self, digests: Collection[str], context: TaskContext) -> Dependencies:
         """Of any of these builds. They only order a search, so it can do without."""
@@ -147,13 +149,14 @@ class Store:
             self._give_up(series, error, context)
             raise
         growth = {"builds": Series.builds + 1, "size": Series.size + folder.written_bytes, "latest": product.digest}
+        growth["used_at"] = rank = max(rank, series.used_at) if series.latest else rank
         with self.service.db.write() as session:
             own = update(Series).where(Series.name == series.name).returning(Series.name)
             is_there = session.scalar(own.values(first_size=series.first_size or folder.written_bytes, **growth))
-            mark_used(session, series.name, rank)
         if not is_there:  # it was evicted meanwhile
             self.bucket.remove_folder(series.name)
             raise DamagedError
+        self.bucket.date_folder(series.name, rank)
         return series.name
 
     def _open_series(self, source: Source) -> Series | None:
@@ -167,11 +170,11 @@ class Store:
         most = min(max(series.first_size * _GROWTH, _LEAST_GROWTH_BYTES), bound * _SHARE_OF_THE_BOUND)
         return series if series.size - series.first_size < most else None
 
-    def _new_series(self, source: Source, rank: datetime) -> Series:
+    def _new_series(self, source: Source) -> Series:
         """The row comes first, so that no folder is ever without one."""
         series = Series(name=f"{SERIES_PREFIX}{secrets.token_hex(12)}", key=secrets.token_bytes(32), store=self.id)
         series.project, series.local_repo, series.mirror, series.recipe = source
-        series.configuration, series.is_sandboxed, series.used_at = source.recipe.key, self.host.sandboxed, rank
+        series.configuration, series.is_sandboxed = source.recipe.key, self.host.sandboxed
         with self.service.db.write() as session:
             session.add(series)
         return series

@@ -19,15 +19,17 @@ def evict_a_share(store: Store, share: float) -> bool:
 
 
 def _held(store: Store) -> list[Series]:
-    """The database learns here of the folders that went to free a disk."""
+    """The least used first. The database learns here of folders that have gone."""
     with store.service.db.read() as session:
         known = least_used_first(session)
     folders = set(store.bucket.listing()[1])
-    if gone := [s.name for s in known if s.store == store.id and s.builds and s.name not in folders]:
+    held = [series for series in known if series.name in folders]
+    if gone := [s for s in known if s.store == store.id and s.builds and s.name not in folders]:
         store.require_usable()
         with store.service.db.write() as session:
-            drop_series(session, gone, evicted=True)
-    return [series for series in known if series.name in folders]
+            for series in gone:  # a full disk takes the least used ones. Any other was lost, and is built again.
+                drop_series(session, [series.name], evicted=bool(held) and series.used_at <= held[0].used_at)
+    return held
 
 
 def _evict(store: Store, held: list[Series], excess: float, keep: Collection[str]) -> bool:

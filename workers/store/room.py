@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,8 +14,8 @@ from workers.store.unpacked import remove_unless_held
 from workers.toolchains.host import is_full, remove_tree
 
 SPARE_STORE = "spare-builds"
-_MOST_FREED = 10**10
-_NO_ROOM = re.compile(r"No space left on device|(?i:quota ?exceeded)|StorageFull|Insufficient Storage")
+_ROOM = 10**10  # bytes
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|QuotaExceeded|StorageFull|Insufficient Storage")
 
 
 def store_place(settings: Settings) -> str:
@@ -27,36 +27,38 @@ def means_no_room(error: Exception) -> bool:
     return bool(_NO_ROOM.search(str(error)))
 
 
-def make_room(settings: Settings, series: Sequence[str] | None = None) -> None:
-    """What is cheapest to make again goes first. `series` are those that may go, in that order; else the oldest do."""
+def make_room(settings: Settings) -> None:
+    """On the home's disk, if that is short of it. What is cheapest to make again goes first."""
     home = settings.home
-    total, _, free = shutil.disk_usage(home)
-    wanted = free + min(total / 4, _MOST_FREED)
-    workspaces = sorted(home.glob("workspaces/*/"), key=lambda folder: folder.stat().st_mtime)
-    for folder in (*home.glob("scratch/*"), *home.glob("unpacked/*"), home / "objects"):
-        remove_unless_held(folder)
-    for folder in (*workspaces[:-1], *_stored_on_this_disk(settings, series)):
-        if shutil.disk_usage(home).free < wanted:
-            _remove_unless_locked(folder)
-    for folder in (home / "ccache", *workspaces[-1:]):
-        if is_full(home):
-            _remove_unless_locked(folder)
+    wanted = min(shutil.disk_usage(home).total / 4, _ROOM)
+    workspaces = _oldest_first(home.glob("workspaces/*/"))
+    ways: list[tuple[Callable[[Path], None], list[Path]]] = [
+        (remove_unless_held, [*home.glob("scratch/*"), *home.glob("unpacked/*"), home / "objects"]),
+        (_remove_unless_locked, workspaces[:-1]),
+        (remove_tree, _oldest_first(_series_on_this_disk(settings))),
+    ]
+    for remove, folders in ways:
+        for folder in folders:
+            if shutil.disk_usage(home).free < wanted:
+                remove(folder)
+    if is_full(home):
+        remove_tree(home / "ccache")
+    if is_full(home) and workspaces:
+        _remove_unless_locked(workspaces[-1])
 
 
-def _stored_on_this_disk(settings: Settings, names: Sequence[str] | None) -> Iterator[Path]:
+def _series_on_this_disk(settings: Settings) -> Iterator[Path]:
     for store in (settings.home / SPARE_STORE, Path(store_place(settings)).expanduser()):
         if store.is_dir() and store.stat().st_dev == settings.home.stat().st_dev:
-            oldest_first = sorted(
-                store.glob(f"{SERIES_PREFIX}{'[0-9a-f]' * 24}"), key=lambda each: each.stat().st_mtime
-            )
-            yield from oldest_first if names is None else (store / name for name in names)
+            yield from store.glob(f"{SERIES_PREFIX}{'[0-9a-f]' * 24}")
 
 
-def _remove_unless_locked(folder: Path) -> None:
-    if not Path(f"{folder}.lock").exists():
-        return remove_tree(folder)
-    with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
-        for memory in folder.glob("memory-*"):  # so that no build trusts half a workspace
+def _oldest_first(folders: Iterable[Path]) -> list[Path]:
+    return sorted(folders, key=lambda folder: folder.stat().st_mtime)
+
+
+def _remove_unless_locked(workspace: Path) -> None:
+    with suppress(Timeout), FileLock(f"{workspace}.lock", timeout=0):
+        for memory in workspace.glob("memory-*"):  # so that no build trusts half of it
             memory.unlink()
-        remove_tree(folder)
-    return None
+        remove_tree(workspace)

@@ -27,7 +27,7 @@ class Stores:
         self.configured = Store(service, host, store_place(service.settings))
         self._spare = Store(service, host, str(host.home / SPARE_STORE), is_spare=True)
         self.trouble: str | None = None
-        self._failed_at = -math.inf
+        self._failed_at, self._has_evicted_in_vain = -math.inf, False
         self.try_configured()
 
     @property
@@ -41,16 +41,19 @@ class Stores:
                 self.configured.open()
                 self.trouble = None
             except StoreError as error:
-                self.fall_back(error)
+                self._failed_at = time.monotonic()
+                if not (self.trouble or self.fall_back(error)):
+                    raise
 
     def fall_back(self, error: StoreError) -> bool:
-        """Tells whether that was still left to do."""
-        self._spare.open()
-        was_configured, self._failed_at = not self.trouble, time.monotonic()
-        self.trouble = (
-            self.trouble or f"{error} Meanwhile this node builds what it needs, and keeps it on its own disk."
-        )
-        return was_configured
+        """Tells whether that helps: not if the spare store is in use already, or fails too."""
+        if self.trouble:
+            return False
+        with suppress(StoreError):
+            self._spare.open()
+            self.trouble = f"{error} Meanwhile this node builds what it needs, and keeps it on its own disk."
+            self._failed_at = time.monotonic()
+        return bool(self.trouble)
 
     def settle(self, newest: str | None = None) -> None:
         """After a build is recorded, and now and then: evicts all but the `newest` series as needed, and publishes."""
@@ -71,14 +74,26 @@ class Stores:
 
     def put(self, product: Product, source: Source, rank: datetime, context: TaskContext) -> str:
         """Into the store that is current afterwards. Gives the build's series."""
-        while not self.trouble:
+        if not self.trouble:
             try:
-                return self.configured.put(product, source, rank, context)
+                return self._put_making_room(product, source, rank, context)
             except StoreError as error:
-                with suppress(StoreError):
-                    if means_no_room(error) and evict_a_share(self.configured, _ROOM_TO_MAKE):
-                        context.warn(f"{error} The builds that were used least went to make room.")
-                        continue
-                self.fall_back(error)
-        context.warn(self.trouble)
+                if not self.fall_back(error):
+                    raise
+        context.warn(str(self.trouble))
         return self._spare.put(product, source, rank, context)
+
+    def _put_making_room(self, product: Product, source: Source, rank: datetime, context: TaskContext) -> str:
+        """Where removing frees nothing, as under snapshots, a second try would only empty the store."""
+        try:
+            series = self.configured.put(product, source, rank, context)
+        except StoreError as error:
+            if self._has_evicted_in_vain or not (
+                means_no_room(error) and evict_a_share(self.configured, _ROOM_TO_MAKE)
+            ):
+                raise
+            context.warn(f"{error} The builds that were used least went to make room.")
+            self._has_evicted_in_vain = True
+            series = self.configured.put(product, source, rank, context)
+        self._has_evicted_in_vain = False
+        return series

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from app.domain.builds.attempts import KnownBuilds
+from app.domain.builds.attempts import BuildAttempt, KnownBuilds
 from app.domain.builds.needs import UNOPTIMIZED_SLOWDOWN
 from app.domain.gpu.equipment import GpuMake
 from app.domain.job.evidence import Observation, Run
@@ -17,6 +17,8 @@ from app.domain.job.tasks import BuildTarget, RunTarget, builders
 from app.domain.search.findings import Obstacle, OverBudget
 from app.domain.search.snapshot import Snapshot
 from app.domain.verdicts.gaps import fails_on_anything, has_worked
+
+_MOST_BEHIND = 500  # commits: a few days of trunk
 
 
 class Conditions(NamedTuple):
@@ -141,6 +143,9 @@ class LikeEvidence:
             return run.model_copy(update={"patience": probe.patience})
         tools, avoid = self.snapshot.recipe.build_tools, builds.nodes_to_avoid(target)
         other = None if configuration == self.snapshot.configuration else self.snapshot.kept_up.get(configuration)
+        if other:  # only these nodes have a workspace near it
+            keepers = {build.node for build in self._upkeep}
+            avoid = tuple(sorted({*avoid, *(node.id for node in self.snapshot.nodes if node.id not in keepers)}))
         warm = self._warm_for(target)
         return BuildTarget(target=target, build_tools=tools, recipe=other, on=self.on, avoid=avoid, warm=warm)
 
@@ -167,16 +172,18 @@ class LikeEvidence:
             return True
         snapshot, target = self.snapshot, probe.target
         commit = target.base if isinstance(target, Revert) else target.key
-        if self.conditions.configuration not in snapshot.kept_up:
+        if self.conditions.configuration not in snapshot.kept_up or (self.ends.bad and self.ends.bad.release):
             return False
         if not (line := snapshot.line):
             return commit == self.ends.tip
-        newest_first = line.commits if snapshot.spec.find == "fix" else line.commits[::-1]
-        kept = {
-            b.target.key for b in snapshot.builds if b.is_upkeep and b.configuration == self.conditions.configuration
-        }
+        newest_first = (line.commits if snapshot.spec.find == "fix" else line.commits[::-1])[:_MOST_BEHIND]
+        kept = {build.target.key for build in self._upkeep}
         behind = next((count for count, each in enumerate(newest_first) if each in kept), 0)
         return commit in newest_first[:behind]
+
+    @cached_property
+    def _upkeep(self) -> list[BuildAttempt]:
+        return [b for b in self.snapshot.builds if b.is_upkeep and b.configuration == self.conditions.configuration]
 
     @cached_property
     def slowdown(self) -> int:

@@ -47,7 +47,8 @@ def plan(snapshot: Snapshot, *, stopped: Literal["cancelled", "failed"] | None =
     progress = progress_of(commits) if commits else Progress(failure=releases.failure)
     if snapshot.spec.only:  # it searches no range
         progress = Progress(failure=progress.failure)
-    if isinstance(following, list) and not snapshot.spent.builds and any(map(_is_own_build, following)):
+    has_built = any(build.own and build.configuration == snapshot.configuration for build in snapshot.builds)
+    if isinstance(following, list) and not has_built and any(map(_is_own_build, following)):
         progress = progress.model_copy(update={"first_build": first_build_of(snapshot.recipe, snapshot.spec)})
     return Plan(following, progress, verdicts, evidence.conditions.gpu or releases.evidence.conditions.gpu)
 

@@ -73,3 +73,17 @@ def test_a_job_says_what_its_first_build_will_cost_before_it_starts(node, repo):
     assert "A first build takes about 2.5 h of CPU" in markdown_report(waiting)
     assert "build.optimize = false" in markdown_report(waiting)
     assert node.finish(job_id).progress.first_build is None
+
+
+def test_a_job_that_stored_builds_cannot_answer_says_what_its_own_will_cost(keeper, repo):
+    history = covered(keeper, repo, [GOOD] * 3)
+    newest = history.commit("Go on", tool_files(f"[[ $FLAGS = -O0 ]] || {HANG}", 3))
+    job_id = keeper.submit(**HANGING, good=history.commits[0], bad="main", budget={"attempts": 3})
+    assert keeper.until(job_id, built).progress.first_build is None
+    assert keeper.until(job_id, lambda job: built(job).count(newest) == 2).progress.first_build.optimized_by_default
+
+
+def test_another_repository_gets_no_build_in_the_kept_configuration(keeper, repo, tmp_path):
+    covered(keeper, repo, [GOOD] * 2)
+    job_id = keeper.submit(make_history(tmp_path / "fork", [GOOD, HANG], FILES), **HANGING)
+    assert keeper.until(job_id, built).progress.first_build.optimized_by_default

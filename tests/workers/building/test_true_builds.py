@@ -29,14 +29,14 @@ class Bench:
     def __init__(self, node, repo):
         self.node, self.history, self.log = node, ChangingHistory(repo), ""
 
-    def built(self, target):
+    def built(self, target, at_once=True):
         """The bytes of `llc`, as the store gives them back."""
         node, context = self.node, TaskContext()
         mirror = Mirror(node.host.home, node.service.config.project("llvm"), context)
         target = Commit(target) if isinstance(target, str) else target
         self.ended = build(target, Source("llvm", None, mirror.name, RECIPE), mirror, node.stores, context)
         self.log = context.take_log()
-        assert self.ended.digest and "Trying again" not in self.log, self.log
+        assert self.ended.digest and ("Trying again" not in self.log) == at_once, self.log
         with node.service.db.write() as session:
             add_build(session, RECIPE, target, self.ended, "bench")
         with node.store.unpacked(self.ended.digest, None, context) as toolchain:
@@ -159,3 +159,23 @@ def test_the_planner_learns_what_each_file_reaches(bench):
     reaches = bench.node.store.dependencies([bench.ended.digest], TaskContext()).reaches
     assert reaches["llvm/far/Included.td"] == reaches["llvm/llc.c"] != reaches["llvm/far/value.h"] > 0
     assert reaches["compiler-rt/copied.h"] == 0 and "llvm/far/one.h" not in reaches
+
+
+def test_a_library_that_a_later_command_edits_is_not_kept(bench):
+    start = bench.history.commit_with([])
+    editing = "add_custom_command(TARGET llc PRE_LINK COMMAND llvm-objcopy --add-symbol more=1 $<TARGET_FILE:parts>)\n"
+    edited = bench.built(bench.history.commit("Edit", {"llvm/CMakeLists.txt": CMAKE + editing}))
+    assert edited != bench.built(start) == bench.clean(start)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "target_link_options(generator PRIVATE -fsanitize=address)",
+        'add_custom_command(TARGET llc PRE_LINK COMMAND grep -q "TracerPid:.0" /proc/self/status)',
+    ],
+)
+def test_a_command_that_cannot_be_watched_does_not_make_a_commit_unbuildable(bench, line):
+    bench.history.commit_with(["an edited source"])
+    commit = bench.history.commit("Mind tracers", {"llvm/CMakeLists.txt": f"{CMAKE}{line}\n"})
+    assert bench.fails(bench.built(commit, at_once="sanitize" in line))

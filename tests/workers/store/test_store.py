@@ -19,6 +19,7 @@ from tests.support.stores import files_in, requests_to_buckets, size_of, stored
 from workers.context import TaskContext
 from workers.housekeeping import tidy
 from workers.store.bucket import Bucket, StoreError
+from workers.store.room import make_room
 from workers.toolchains.host import remove_tree
 
 
@@ -98,6 +99,30 @@ def test_a_store_that_is_full_before_its_bound_makes_room(node, repo, monkeypatc
     monkeypatch.setattr(Bucket, "write", write_if_there_is_room)
     job = node.bisect(good=a, bad=c)
     assert (job.conclusion.commit, node.stores.trouble) == (b, None) and "to make room" in notes(job)
+
+
+def test_a_store_in_which_removing_frees_nothing_is_not_emptied(node, repo, monkeypatch):
+    commits = make_history(repo, [GOOD, BAD] * 4).commits
+    for pair, build in enumerate([{"assertions": False}, {"optimize": True}, {"assertions": False, "optimize": True}]):
+        node.bisect(good=commits[2 * pair], bad=commits[2 * pair + 1], build=build)
+    write, shared = Bucket.write, node.store.bucket
+
+    def write_elsewhere(bucket, *arguments, **options):
+        if bucket is shared:
+            raise StoreError("The store of builds failed (Disk quota exceeded).")
+        write(bucket, *arguments, **options)
+
+    monkeypatch.setattr(Bucket, "write", write_elsewhere)
+    assert node.bisect(good=commits[6], bad="main").conclusion.commit == commits[7]
+    assert len(shared.listing()[1]) == 2
+
+
+def test_another_disk_that_is_full_costs_this_one_nothing(node, repo, home, monkeypatch):
+    node.bisect(good=make_history(repo, [GOOD, BAD]).commits[0], bad="main")
+    monkeypatch.setattr("workers.store.room._ROOM", 1)  # this machine's disk may really be short of room
+    before = [*home.rglob("*")]
+    make_room(node.service.settings)
+    assert [*home.rglob("*")] == before
 
 
 def test_a_stall_ends_a_transfer_and_its_length_does_not(monkeypatch):

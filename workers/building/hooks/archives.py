@@ -7,4 +7,4 @@ from .records import Record
 
 def main(argv: list[str]) -> None:
     library, *objects = map(os.path.abspath, argv)
-    Record([library], objects, []).hand_in()
+    Record([library], objects, [], []).hand_in()

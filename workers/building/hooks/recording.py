@@ -28,7 +28,7 @@ def _add_record(depfile: str, lookups: set[tuple[str, str]], own: str, program: 
     listed = os.fsdecode(read(depfile))
     unlisted = " ".join(map(escaped, sorted(files - {program, *listed.split()})))
     dependencies = os.fsencode(f"{listed.rstrip()} {unlisted}\n")
-    write(depfile, dependencies + MARK + Record([], sorted(files), sorted(missing)).pack().hex().encode())
+    write(depfile, dependencies + MARK + Record([], sorted(files), sorted(missing), []).pack().hex().encode())
 
 
 def escaped(path: str) -> str:
