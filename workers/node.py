@@ -161,14 +161,12 @@ class Worker:
     def _use_idle_time(self) -> None:
         """To return to the configured store, and to check a stored build until a task waits."""
         with self._busy:
-            if (
-                self._draining
-                or self._stopping.is_set()
-                or time.monotonic() - self._idle_since < self._service.settings.lease_seconds
-            ):
+            is_idle = time.monotonic() - self._idle_since >= self._service.settings.lease_seconds
+            if self._draining or self._stopping.is_set() or not is_idle:
                 return
-            self._stores.try_configured()
-            self._announce()
+            if self._stores.trouble:
+                self._stores.try_configured()
+                self._announce()
             if self._stores.trouble or not self._checks.is_due:
                 return
             self._context = context = TaskContext()
