@@ -1,7 +1,5 @@
 """Keeps the disk within the operator's bounds. All that is removed here can be made again, except for old logs."""
 
-import fcntl
-import os
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -18,6 +16,7 @@ from workers.context import TaskContext
 from workers.execution.process import disk_use
 from workers.store.files import Files
 from workers.store.stores import Stores
+from workers.store.unpacked import remove_unless_held
 from workers.toolchains.host import Host, remove_tree
 from workers.toolchains.installed import PARTS_FILE
 
@@ -79,11 +78,6 @@ def _remove_unused_packages(cache: Path) -> None:
 def _remove_abandoned_scratch(host: Host) -> None:
     """A folder in use is locked, from a moment after it is made."""
     for folder in host.home.glob("scratch/*"):
-        with suppress(BlockingIOError, FileNotFoundError):
-            held = os.open(folder, os.O_RDONLY)
-            try:
-                if time.time() - os.fstat(held).st_mtime > 60:
-                    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove_tree(folder)
-            finally:
-                os.close(held)
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > 60:
+                remove_unless_held(folder)

@@ -115,10 +115,14 @@ class Checks:
             candidates = [(other, its) for other, its in others]
 
         def is_spoiled(candidate: tuple[Build, Series]) -> bool:
-            if candidate[0].digest == build.digest or not wrong:
-                return candidate[0].digest == build.digest
-            contents = self._contents(*candidate)
-            return candidate[0].node == build.node if contents is None else bool(wrong & contents)
+            other, its_series = candidate
+            if other.digest == build.digest:
+                return True
+            if not wrong:
+                return False
+            if (contents := self._contents(other, its_series)) is None:
+                return other.node == build.node
+            return bool(wrong & contents)
 
         spoiled = [*compress((other for other, _ in candidates), each(is_spoiled, candidates, TaskContext()))]
         answers += forget_builds(service, spoiled).answers

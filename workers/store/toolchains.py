@@ -55,23 +55,30 @@ def restore_toolchain(
         (toolchain / name).write_bytes(_content(series, manifest.files[name], at_hand))
         (toolchain / name).chmod(0o755 if name in manifest.executables else 0o644)
     for name in programs:
-        objects = {path: manifest.objects[path] for path in manifest.links.objects_of([name])}
-        for _ in range(2):
-            series.bring(objects.values())
-            with host.scratch() as scratch:
-                _lay_out({path: chain[-1].checksum for path, chain in objects.items()}, at_hand, scratch)
-                linked = link(manifest.links, name, scratch, host, context)
-                if linked and checksum_of(linked) == manifest.programs[name]:
-                    linked.rename(toolchain / name)
-                    break
-            # The node's own copies are checked only now, which removes the damaged ones.
-            if not [chain for chain in objects.values() if at_hand.read(chain[-1].checksum) is None]:
-                raise RelinkError
-        else:
-            raise RelinkError
+        _restore_program(series, manifest, name, toolchain, host, context)
     for name, target in manifest.symlinks.items():  # last, so that nothing is written through one
         (toolchain / name).symlink_to(target)
     return toolchain
+
+
+def _restore_program(
+    series: SeriesFolder, manifest: Manifest, name: str, toolchain: Path, host: Host, context: TaskContext
+) -> None:
+    at_hand = Files(host.home)
+    objects = {path: manifest.objects[path] for path in manifest.links.objects_of([name])}
+    for _ in range(2):
+        series.bring(objects.values())
+        with host.scratch() as scratch:
+            _lay_out({path: chain[-1].checksum for path, chain in objects.items()}, at_hand, scratch)
+            linked = link(manifest.links, name, scratch, host, context)
+            if linked and checksum_of(linked) == manifest.programs[name]:
+                linked.rename(toolchain / name)
+                return
+        # The node's own copies are checked only now, which removes the damaged ones.
+        damaged = [chain for chain in objects.values() if at_hand.read(chain[-1].checksum) is None]
+        if not damaged:
+            break
+    raise RelinkError
 
 
 def _content(series: SeriesFolder, chain: Chain, at_hand: Files) -> bytes:
