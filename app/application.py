@@ -5,7 +5,7 @@ from fastapi import FastAPI
 from app.api import drafts, github, jobs, monitoring
 from app.api.body_limit import BodyLimit
 from app.api.errors import handle_errors
-from app.jobs.feed import Feed
+from app.api.feed import Feed
 from app.jobs.service import Service
 from app.web.mount import add_pages
 

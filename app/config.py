@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
-from app.domain.job.spec import BuildOptions, Script
-from app.domain.model import AnyCase, OneOrMany, UserInput
-from app.domain.search.grid import Grid
 from app.errors import InputError
+from app.model.spec import BuildOptions, Script
+from app.model.value import AnyCase, OneOrMany, UserInput
+from app.planner.ahead import Grid
 from app.secrets import remember_secrets_of
 
 LLVM_REPO = "https://github.com/llvm/llvm-project.git"

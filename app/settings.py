@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.config import Config, Folder, read_config
-from app.domain.model import AnyCase
 from app.errors import InputError
+from app.model.value import AnyCase
 from app.secrets import remember_secrets_in
 
 

@@ -14,9 +14,9 @@ from sqlalchemy import bindparam, select, update
 
 from app.db.database import Database
 from app.db.models import Token, now
-from app.domain.job.result import JobResult
 from app.errors import ForbiddenError, InputError, LimitError, NoTokenError
 from app.jobs.service import Service
+from app.model.result import JobResult
 
 Scope = Literal["read", "submit", "admin"]
 USUAL_SCOPES = ("read", "submit")

@@ -14,8 +14,8 @@ from app.settings import load_settings
 from workers.building.commands import BUILD_MOUNT, HOOKS, TUNING
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.toolchains.host import Host
+from workers.packages.host import Host
+from workers.run.process import Bounds
 
 
 def commands(ours: str, launcher: str) -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""Fits the constants in app/domain/clues.py to the first half of a history, by maximum likelihood."""
+"""Fits the constants in app/planner/ordering/clues.py to the first half of a history, by maximum likelihood."""
 
 import argparse
 from pathlib import Path
 
 import numpy as np
 
-from app.domain.search.ordering.clues import SHARES, TRAITS, Clues, features
+from app.planner.ordering.clues import SHARES, TRAITS, Clues, features
 from benchmarks.llvm_history import History
 
 _LENGTH = 1000

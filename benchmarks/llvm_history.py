@@ -10,11 +10,11 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
-from app.domain.builds.needs import infer_needs
-from app.domain.job.spec import JobSpec
-from app.domain.search.ordering.clues import Change, Clues, clues_of
-from app.domain.search.ordering.hints import SAMPLE, Dependencies
-from app.domain.verdicts.failures import Failure
+from app.criteria.failures import Failure
+from app.model.builds.needs import infer_needs
+from app.model.spec import JobSpec
+from app.planner.ordering.clues import Change, Clues, clues_of
+from app.planner.ordering.hints import SAMPLE, Dependencies
 from app.zstd import zstd
 from workers.building.recipes import PCH_FOLDER
 

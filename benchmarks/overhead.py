@@ -10,13 +10,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from app.domain.job.result import JobResult
-from app.jobs import leases
 from app.jobs.service import Service
+from app.model.result import JobResult
+from app.queue import leases
 from app.settings import load_settings
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, make_history
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 LENGTH, CULPRIT = 100_000, 61_803
 

@@ -6,8 +6,8 @@ from bisect import bisect, insort
 from collections.abc import Set
 from typing import NamedTuple
 
-from app.domain.job.targets import Buildable, Commit
-from app.domain.search.ordering.reverts import AGES, APPLIES
+from app.model.targets import Buildable, Commit
+from app.planner.ordering.reverts import AGES, APPLIES
 from benchmarks.simulation import index_of
 
 

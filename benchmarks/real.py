@@ -15,14 +15,14 @@ from pathlib import Path
 
 import psutil
 
-from app.domain.job.result import JobResult
+from app.model.result import JobResult
 from app.settings import load_settings
 from examples.debian_source import SUITES
 from examples.history import History
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.toolchains.debian import Debian
-from workers.toolchains.host import Host, remove_tree
+from workers.packages.debian import Debian
+from workers.packages.host import Host, remove_tree
+from workers.run.process import Bounds
 
 LENGTH = 100
 PARTS = ("baseline", "cold", "suspect", "covered")

@@ -31,7 +31,7 @@ from tests.support.inline import InlineNode
 from tests.support.processes import Process
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.servers import Postgres, Redis
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 STREAMS, FOLLOWED_JOBS = 200, 10
 LONGEST_PAUSE_SECONDS = 0.5

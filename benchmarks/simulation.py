@@ -8,23 +8,23 @@ from functools import lru_cache
 from typing import NamedTuple
 from unittest.mock import patch
 
-from app.domain.builds.attempts import BuildAttempt
-from app.domain.builds.errors import BuildError
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import BuildTools, Recipe
-from app.domain.job.evidence import Observation, Provenance, Run, Step
-from app.domain.job.history import CommitInfo, End, Ends, Line
-from app.domain.job.nodes import NodeInfo
-from app.domain.job.result import Conclusion, Cost, Progress
-from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Buildable, Commit, Revert, Target
-from app.domain.job.tasks import BuildTarget, DescribeCommits, GivenUp, ListCommits, RunTarget, takers
-from app.domain.search.findings import Finding
-from app.domain.search.ordering.hints import Hints
-from app.domain.search.planner import plan
-from app.domain.search.snapshot import Snapshot
-from app.domain.verdicts.criteria import Criterion, Judgement
-from app.reporting.conclusions import conclusion_of
+from app.criteria.criteria import Criterion, Judgement
+from app.model.builds.attempts import BuildAttempt
+from app.model.builds.errors import BuildError
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import BuildTools, Recipe
+from app.model.evidence import Observation, Provenance, Run, Step
+from app.model.history import CommitInfo, End, Ends, Line
+from app.model.nodes import NodeInfo
+from app.model.result import Conclusion, Cost, Progress
+from app.model.spec import JobSpec
+from app.model.targets import Buildable, Commit, Revert, Target
+from app.planner.findings import Finding
+from app.planner.ordering.hints import Hints
+from app.planner.planner import plan
+from app.planner.snapshot import Snapshot
+from app.planner.tasks import BuildTarget, DescribeCommits, GivenUp, ListCommits, RunTarget, takers
+from app.report.conclusions import conclusion_of
 
 OUTCOMES = {
     "good": Run(steps=(Step(name="command", exit_code=0),)),

@@ -11,13 +11,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from app.domain.builds.errors import BuildError
-from app.domain.job.evidence import Run, Step
-from app.domain.job.nodes import NodeInfo
-from app.domain.job.result import Conclusion
-from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Buildable, Commit
-from app.domain.job.tasks import RunTarget
+from app.model.builds.errors import BuildError
+from app.model.evidence import Run, Step
+from app.model.nodes import NodeInfo
+from app.model.result import Conclusion
+from app.model.spec import JobSpec
+from app.model.targets import Buildable, Commit
+from app.planner.tasks import RunTarget
 from benchmarks.simulation import OUTCOMES, OWN, TOOLS, Farm, Outcome, Setting, commit_at, index_of, stored_build
 
 MOST_EVENTS = 3000

@@ -15,11 +15,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Commit
-from app.domain.search.ordering import costs, reverts
-from app.domain.search.ordering.clues import likelihood
-from app.domain.search.ordering.hints import Hints, masks_of
+from app.model.spec import JobSpec
+from app.model.targets import Commit
+from app.planner.ordering import costs, reverts
+from app.planner.ordering.clues import likelihood
+from app.planner.ordering.hints import Hints, masks_of
 from benchmarks import pricing
 from benchmarks.llvm_history import History, Regression
 from benchmarks.pricing import BASELINE, CULPRIT, Flags, Workspace, git_bisect

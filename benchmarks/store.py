@@ -8,23 +8,23 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from app.builds.records import add_build
 from app.db.models import now
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import Recipe
-from app.domain.job.targets import Commit
-from app.domain.search.ordering.hints import Dependencies
-from app.jobs.builds import add_build
-from app.jobs.outcomes import BuildEnded
 from app.jobs.service import Service
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import Recipe
+from app.model.targets import Commit
+from app.planner.ordering.hints import Dependencies
+from app.queue.outcomes import BuildEnded
 from app.settings import load_settings
 from tests.support.stores import requests_to_buckets, size_of
 from workers.building.identity import build_tools
 from workers.context import TaskContext
+from workers.packages.host import Host, remove_tree
 from workers.store.builds import Source
 from workers.store.linking import Linkable, Links
 from workers.store.products import Product
 from workers.store.stores import Stores
-from workers.toolchains.host import Host, remove_tree
 
 NEEDS = Needs(tools=(), backends=(), assertions=True, optimize=False)
 SOURCE = Source("llvm", None, "mirror", Recipe(name="cmake", needs=NEEDS, build_tools=build_tools()))

@@ -16,8 +16,8 @@ from statistics import mean
 
 import psutil
 
-from app.domain.builds.needs import Needs
-from app.domain.job.result import JobResult
+from app.model.builds.needs import Needs
+from app.model.result import JobResult
 from app.settings import load_settings
 from benchmarks.real import Clock, start_culprit
 from examples.debian_source import imported
@@ -25,9 +25,9 @@ from examples.history import History
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, LLVMRecipe, Places
 from workers.building.tree import TreeOnDisk
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.execution.sandbox import SYSTEM_PATH
-from workers.toolchains.host import Host, remove_tree
+from workers.packages.host import Host, remove_tree
+from workers.run.process import Bounds
+from workers.run.sandbox import SYSTEM_PATH
 
 PARTS = ("upkeep", "covered", "clean")
 NEEDS = Needs(tools=("opt",), backends=("NVPTX",), assertions=True, optimize=False)

@@ -14,13 +14,13 @@ from app.settings import Settings, load_settings
 from culprit.terminal import plain, print_lines, say
 from culprit.wiring import open_service
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.execution.sandbox import SYSTEM_PATH
 from workers.gpus.pool import GpuPool
-from workers.history.mirror import require_git
+from workers.history.repository import require_git
+from workers.packages.host import Host
+from workers.run.process import Bounds
+from workers.run.sandbox import SYSTEM_PATH
 from workers.store.bucket import Bucket
 from workers.store.room import store_place
-from workers.toolchains.host import Host
 
 _SMALL_PROGRAM = "printf '#include <string>\\nint main() {}' | clang++ -fuse-ld=lld -xc++ - -o program && ./program"
 _LLVM_GB = 30

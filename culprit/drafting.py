@@ -7,13 +7,13 @@ from typing import Any
 
 from rich.text import Text
 
-from app.domain.job.spec import Submission
 from app.errors import InputError
+from app.intake.downloads import Sites
 from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, Draft
-from app.integrations.downloads import Sites
-from app.reporting.export import JOB_FILE
-from app.reporting.toml import toml_of
+from app.model.spec import Submission
+from app.report.export import JOB_FILE
+from app.report.toml import toml_of
 from culprit.folders import require_empty, save_files
 from culprit.terminal import plain, print_lines, say
 

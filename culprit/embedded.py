@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from functools import cache
 from threading import Event
 
-from app.domain.job.nodes import Requirements
-from app.domain.job.result import OPEN_STATES, JobResult
 from app.errors import MachineError
-from app.integrations.senders import configured_senders
-from app.jobs.outbox import deliver
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import cancel, fail
-from app.jobs.waiting import wait_for_node
+from app.model.nodes import Requirements
+from app.model.result import OPEN_STATES, JobResult
+from app.notify.outbox import deliver
+from app.notify.senders import configured_senders
+from app.queue.waiting import wait_for_node
 from culprit import terminal
 from culprit.signals import stop_on_signals
 from culprit.wiring import open_service
 from workers.node import Worker
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 _DELIVERY_PATIENCE_SECONDS = 20
 
@@ -57,7 +57,7 @@ def _with_answer_of(later: JobResult, job: JobResult) -> dict[str, object]:
 @contextmanager
 def own_worker(*, sandboxed: bool, quiet: bool) -> Iterator[Callable[[Start | str], JobResult]]:
     """Gives a function that runs a new job, or one by its id, to its end. Celery allows a process one such worker."""
-    logging.getLogger("app.jobs.outbox").disabled = True  # the result tells of a failed delivery, once
+    logging.getLogger("app.notify.outbox").disabled = True  # the result tells of a failed delivery, once
     with open_service() as service:
         host = Host.prepare(service.settings, terminal.say, sandboxed=sandboxed)
         worker = Worker(service, host, private=True, echo=cache(terminal.say))  # each line once

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from app.domain.job.spec import file_name
 from app.errors import InputError
+from app.model.spec import file_name
 
 
 def require_empty(folder: Path | None) -> None:

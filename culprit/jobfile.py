@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from app.config import read_toml
-from app.domain.job.spec import MAX_FILE_BYTES, MAX_FILES, Submission
-from app.domain.model import tidy_key
 from app.errors import InputError
+from app.model.spec import MAX_FILE_BYTES, MAX_FILES, Submission
+from app.model.value import tidy_key
 from culprit.commands.flags import JobFlags
 
 _PLAIN_FLAGS = ("command", "good", "bad", "find", "run", "reference", "control", "gpu", "timeout", "title", "project")

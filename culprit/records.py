@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from app.domain.job.result import OPEN_STATES
 from app.errors import InputError, NotFoundError
 from app.jobs.results import job_result, read_logs
 from app.jobs.service import Service
+from app.model.result import OPEN_STATES
 from culprit.client import Client, ClientError, Json
 from culprit.remote import connect
 from culprit.wiring import open_service

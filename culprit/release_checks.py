@@ -4,11 +4,11 @@ import tomllib
 from functools import partial
 from importlib.resources import files
 
-from app.domain.job.result import JobResult
-from app.domain.job.revisions import version_key
-from app.domain.job.spec import Submission
 from app.jobs.service import Service
 from app.jobs.submission import Origin, submit
+from app.model.result import JobResult
+from app.model.revisions import version_key
+from app.model.spec import Submission
 from culprit import terminal
 from culprit.embedded import own_worker
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from rich.text import Text
 
-from app.domain.job.result import JobResult, JobSummary
 from app.errors import InputError, MachineError
+from app.model.result import JobResult, JobSummary
 from culprit import terminal
 from culprit.client import Client, ClientError, Json
 

@@ -12,17 +12,17 @@ from fastapi import FastAPI
 from app.application import create_application
 from app.bot.responder import configured_bot
 from app.errors import MachineError
-from app.integrations.senders import configured_senders
-from app.jobs.outbox import deliver
-from app.jobs.sweeper import sweep
+from app.notify.outbox import deliver
+from app.notify.senders import configured_senders
 from app.periodic import every
+from app.queue.sweeper import sweep
 from app.tokens import create_token, revoke_tokens
 from culprit.logs import log_to_stderr
 from culprit.signals import drain_on_signal, stop_on_signals
 from culprit.terminal import say
 from culprit.wiring import open_service
 from workers.node import Worker
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 _SIGN_IN = "sign-in link"
 

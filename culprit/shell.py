@@ -8,38 +8,38 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from app.builds.records import add_build, mark_lost, stored_digest
 from app.db.models import Job
-from app.domain.builds.errors import BuildError
-from app.domain.builds.estimate import first_build_of
-from app.domain.builds.recipe import Recipe
-from app.domain.job.history import Ends, ReleaseList
-from app.domain.job.nodes import Requirements
-from app.domain.job.revisions import release_in
-from app.domain.job.scripts import tools_in
-from app.domain.job.spec import MAX_FILE_BYTES, JobSpec
-from app.domain.job.targets import Commit, Release
-from app.domain.job.tasks import OnToolchain
 from app.errors import InputError, MachineError
-from app.jobs.builds import add_build, mark_lost, stored_digest
-from app.jobs.outcomes import BuildEnded, Prepared
 from app.jobs.service import Service
 from app.jobs.submission import files_of, find_job
-from app.reporting.sentences import first_build
+from app.model.builds.errors import BuildError
+from app.model.builds.estimate import first_build_of
+from app.model.builds.recipe import Recipe
+from app.model.history import Ends, ReleaseList
+from app.model.nodes import Requirements
+from app.model.revisions import release_in
+from app.model.scripts import tools_in
+from app.model.spec import MAX_FILE_BYTES, JobSpec
+from app.model.targets import Commit, Release
+from app.planner.tasks import OnToolchain
+from app.queue.outcomes import BuildEnded, Prepared
+from app.report.sentences import first_build
 from culprit import terminal
 from workers.building.builder import build
 from workers.building.identity import build_tools
 from workers.context import TaskContext
-from workers.execution.sandbox import OpenSandbox
 from workers.gpus.pool import GpuPool
 from workers.history.mirror import Mirror
-from workers.preparation import NoSuchReleaseError, Preparation
-from workers.resolution import resolve_job
-from workers.runner import Runner
+from workers.packages.host import Host
+from workers.run.runner import Runner
+from workers.run.sandbox import OpenSandbox
 from workers.store.bucket import StoreError
 from workers.store.builds import BuildLostError, Source
 from workers.store.published import adopt
 from workers.store.stores import Stores
-from workers.toolchains.host import Host
+from workers.tasks.preparation import NoSuchReleaseError, Preparation
+from workers.tasks.resolution import resolve_job
 
 _USUAL_TOOLS = "clang; opt; llc"  # for a shell, or a script that is not at hand
 

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.domain.job.result import JobResult
-from app.domain.job.revisions import release_in
-from app.domain.job.spec import Only, Submission
 from app.jobs import examples, results
 from app.jobs.resuming import Changes, resume
 from app.jobs.service import Service
 from app.jobs.submission import Origin, submit
-from app.reporting.export import JOB_FILE, REDUCED
+from app.model.result import JobResult
+from app.model.revisions import release_in
+from app.model.spec import Only, Submission
+from app.report.export import JOB_FILE, REDUCED
 from culprit import terminal
 from culprit.commands.flags import JobFlags
 from culprit.embedded import own_worker

@@ -13,11 +13,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from app.domain.job.result import OPEN_STATES, Explanation, JobResult, Progress, ReleaseVerdict, WorkStep
-from app.domain.job.targets import Commit
 from app.errors import InputError, MachineError
-from app.reporting.releases import changed_lines
-from app.reporting.sentences import counted, duration, evidence, first_build, heading, later_answers, suspicion
+from app.model.result import OPEN_STATES, Explanation, JobResult, Progress, ReleaseVerdict, WorkStep
+from app.model.targets import Commit
+from app.report.releases import changed_lines
+from app.report.sentences import counted, duration, evidence, first_build, heading, later_answers, suspicion
 
 INTERRUPTED = 130
 Detail = Literal["output", "diff"]

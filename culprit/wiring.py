@@ -8,8 +8,8 @@ from sqlalchemy.exc import DBAPIError
 from app.errors import MachineError
 from app.jobs.service import Service
 from app.settings import load_settings
+from workers.packages.host import is_full
 from workers.store.room import make_room
-from workers.toolchains.host import is_full
 
 
 @contextmanager

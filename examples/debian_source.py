@@ -6,12 +6,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from app.domain.job.result import JobResult
+from app.model.result import JobResult
 from app.settings import load_settings
 from culprit.terminal import show_result
 from examples.history import History
 from workers.context import TaskContext
-from workers.toolchains.debian import Debian
+from workers.packages.debian import Debian
 
 SUITES = {13: "bookworm", 15: "bookworm", 19: "bookworm", 21: "sid", 23: "sid"}
 

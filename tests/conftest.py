@@ -13,7 +13,7 @@ from tests.support.inline import InlineNode
 from tests.support.processes import Process
 from tests.support.servers import Postgres, Redis
 from tests.support.slack import Slack
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from app.errors import MachineError
-from app.reporting.sentences import duration
+from app.report.sentences import duration
 from workers.context import TaskContext
 
 COMMAND_SECONDS = 1800
@@ -27,7 +27,7 @@ Finished = subprocess.CompletedProcess[bytes]
 
 
 def run(argv: Sequence[str | Path], context: TaskContext, **options: Any) -> Finished:
-    """One of the node's own programs. A stranger's goes through `workers.execution`."""
+    """One of the node's own programs. A stranger's goes through `workers.run`."""
     pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return finish(subprocess.Popen(argv, start_new_session=True, **pipes, **options), Path(argv[0]).name, context)
 

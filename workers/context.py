@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from app.errors import MachineError
-from app.reporting.sentences import duration
+from app.report.sentences import duration
 from app.secrets import without_secrets
 
 logger = logging.getLogger(__name__)

@@ -8,17 +8,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import delete, select
 
+from app.builds.failures import forget_expired
 from app.db.models import Job, LogChunk, TaskRecord, now
-from app.jobs.build_failures import forget_expired
 from app.jobs.service import Service
 from workers.blocking import run
 from workers.context import TaskContext
-from workers.execution.process import disk_use
+from workers.packages.host import Host, remove_tree
+from workers.packages.installed import PARTS_FILE
+from workers.run.process import disk_use
 from workers.store.files import Files
 from workers.store.stores import Stores
 from workers.store.unpacked import remove_unless_held
-from workers.toolchains.host import Host, remove_tree
-from workers.toolchains.installed import PARTS_FILE
 
 _GB = 10**9
 _DAY_SECONDS = 24 * 3600

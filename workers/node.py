@@ -13,27 +13,27 @@ from typing import Self
 from sqlalchemy import delete
 from sqlalchemy.exc import OperationalError
 
+from app.builds.ahead import start_passes
 from app.db.models import Node, now
-from app.domain.job.nodes import NodeInfo
-from app.domain.job.tasks import BuildTarget
 from app.errors import CulpritError
-from app.jobs import leases
-from app.jobs.ahead import start_passes
-from app.jobs.outcomes import Assignment, BuildEnded, Failed, Outcome
 from app.jobs.service import Service
-from app.jobs.sweeper import sweep
+from app.model.nodes import NodeInfo
 from app.periodic import every
-from app.reporting.tasks import title_of
+from app.planner.tasks import BuildTarget
+from app.queue import leases
+from app.queue.outcomes import Assignment, BuildEnded, Failed, Outcome
+from app.queue.sweeper import sweep
+from app.report.tasks import title_of
 from workers.building.checks import Checks
 from workers.building.identity import build_tools
 from workers.context import StoppedError, TaskContext
 from workers.gpus.pool import GpuPool
-from workers.history.mirror import require_git
+from workers.history.repository import require_git
 from workers.housekeeping import tidy
+from workers.packages.host import Host, is_full
 from workers.store.room import make_room
 from workers.store.stores import Stores
-from workers.tasks import Handlers
-from workers.toolchains.host import Host, is_full
+from workers.tasks.handlers import Handlers
 
 _TIDY_SECONDS = 600
 logger = logging.getLogger(__name__)

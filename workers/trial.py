@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from app.domain.job.evidence import Run
-from app.domain.job.history import ReleaseList
-from app.domain.job.result import Trial
-from app.domain.job.spec import JobSpec
-from app.domain.verdicts.readings import Candidate, Settled, fall_back, readings_of, settle
+from app.criteria.readings import Candidate, Settled, fall_back, readings_of, settle
 from app.errors import InputError, MachineError
-from app.jobs.outcomes import Prepared, Tried
-from app.reporting.trial import trial_notes
-from workers.preparation import Preparation
+from app.model.evidence import Run
+from app.model.history import ReleaseList
+from app.model.result import Trial
+from app.model.spec import JobSpec
+from app.queue.outcomes import Prepared, Tried
+from app.report.trial import trial_notes
+from workers.tasks.preparation import Preparation
 
 MOST_RUNS = 120
 MOST_SECONDS = 180  # of running; downloads do not count

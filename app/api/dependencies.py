@@ -9,8 +9,8 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from app.api.errors import documented
+from app.api.feed import Feed
 from app.db.models import Token
-from app.jobs.feed import Feed
 from app.jobs.service import Service
 from app.tokens import admit
 

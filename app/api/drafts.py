@@ -8,9 +8,9 @@ from pydantic import ConfigDict
 from app.api import examples
 from app.api.dependencies import guarded_router
 from app.api.errors import documented
-from app.domain.model import Value
 from app.intake.draft import draft_report
 from app.intake.model import Draft
+from app.model.value import Value
 
 router = guarded_router("/api/v1/drafts")
 

@@ -10,9 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from app.domain.job.spec import TOO_LARGE
-from app.domain.model import Value, explain
 from app.errors import CulpritError, ForbiddenError, InputError, LimitError, NotFoundError, NoTokenError
+from app.model.spec import TOO_LARGE
+from app.model.value import Value, explain
 
 ErrorPage = Callable[[Request, int, str], Response]
 _STATUSES = {NoTokenError: 401, ForbiddenError: 403, NotFoundError: 404, InputError: 422, LimitError: 429}

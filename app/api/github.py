@@ -9,7 +9,7 @@ from app.api.dependencies import TheService
 from app.api.errors import documented
 from app.bot.events import is_signed, record
 from app.bot.settings import BotSettings
-from app.domain.model import Value
+from app.model.value import Value
 
 MAX_EVENT_BYTES = 25 << 20  # GitHub sends nothing larger
 

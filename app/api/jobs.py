@@ -12,14 +12,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from app.api import examples
 from app.api.dependencies import Caller, TheFeed, TheService, guarded_router
 from app.api.errors import documented
-from app.domain.job.result import OPEN_STATES, JobResult, Kind, State
-from app.domain.job.spec import Submission
-from app.domain.model import AnyCase, Value
 from app.jobs import listing, results, submission
 from app.jobs.examples import export
 from app.jobs.listing import JobPage
 from app.jobs.results import LogPiece, in_full, job_result
 from app.jobs.resuming import Changes, resume
+from app.model.result import OPEN_STATES, JobResult, Kind, State
+from app.model.spec import Submission
+from app.model.value import AnyCase, Value
 from app.tokens import as_seen_by, require
 
 router = guarded_router("/api/v1/jobs")

@@ -10,9 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.dependencies import TheService, guarded_router
 from app.api.errors import ErrorBody
-from app.domain.model import Value
+from app.api.metrics import ServiceCollector
 from app.errors import MachineError
-from app.jobs.metrics import ServiceCollector
+from app.model.value import Value
 
 public = APIRouter()
 router = guarded_router()

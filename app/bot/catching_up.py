@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import exists, select
 
 from app.bot.events import Event, command_in, comment_key, store
+from app.bot.github import Repository
 from app.bot.settings import BotSettings
 from app.db.database import Database
 from app.db.github import BotRequest, BotWatch
 from app.db.models import now
-from app.integrations.github import Repository
-from app.jobs.outbox import DeliveryError
+from app.notify.outbox import DeliveryError
 
 logger = logging.getLogger(__name__)
 

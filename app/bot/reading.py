@@ -4,11 +4,11 @@ import re
 
 from app.bot.events import command_in
 from app.db.github import BotRequest
-from app.domain.job.spec import Submission
 from app.errors import InputError
 from app.intake.draft import draft_report
 from app.intake.model import Draft
-from app.reporting.markdown import code, folded, prose, shell
+from app.model.spec import Submission
+from app.report.markdown import code, folded, prose, shell
 
 _END = re.compile(r"(?i)(good|bad) *= *(`[^`]+`|\"[^\"]+\"|[^\s,]+)[\s,]*")
 _RELEASES = re.compile(r"""(?i)(?<![^\s,])(?:stop[_-]after *= *)?["`]?releases["`]?(?![^\s,])[\s,]*""")

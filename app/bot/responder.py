@@ -11,19 +11,19 @@ from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import aliased
 
 from app.bot.catching_up import catch_up
+from app.bot.github import MAX_COMMENT_CHARACTERS, App, GoneError, Repository
 from app.bot.reading import ROLE_UNKNOWN, not_started, read_request
 from app.bot.settings import BotSettings, Role
 from app.db.github import BotRequest, BotTurn, RequestState
 from app.db.models import Job, now
-from app.domain.job.result import OPEN_STATES
-from app.domain.job.spec import Submission
 from app.errors import InputError
-from app.integrations.github import MAX_COMMENT_CHARACTERS, App, GoneError, Repository
-from app.jobs.outbox import DeliveryError
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import Origin, cancel, files_of, submit
-from app.reporting.markdown import markdown_report
+from app.model.result import OPEN_STATES
+from app.model.spec import Submission
+from app.notify.outbox import DeliveryError
+from app.report.markdown import markdown_report
 
 logger = logging.getLogger(__name__)
 

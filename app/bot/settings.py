@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, field_validator
 
 from app.config import Folder
-from app.domain.model import AnyCase
 from app.errors import InputError
-from app.integrations.downloads import Sites
+from app.intake.downloads import Sites
+from app.model.value import AnyCase
 from app.settings import Words
 
 Role = Literal["triage", "write", "maintain", "admin"]  # from the least rights to the most

@@ -22,15 +22,16 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, validates
 
 from app.db.clock import now as now
 from app.db.words import searchable
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import BuildTools, Recipe
-from app.domain.gpu.equipment import Equipment, Placement
-from app.domain.job.evidence import Provenance, Run
-from app.domain.job.history import CommitInfo, Ends, ReleaseList
-from app.domain.job.nodes import NodeInfo
-from app.domain.job.result import (
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import BuildTools, Recipe
+from app.model.evidence import Provenance, Run
+from app.model.gpu.equipment import Equipment, Placement
+from app.model.history import CommitInfo, Ends, ReleaseList
+from app.model.nodes import NodeInfo
+from app.model.result import (
     Conclusion,
     Explanation,
+    Fault,
     Kind,
     Problem,
     Progress,
@@ -39,10 +40,10 @@ from app.domain.job.result import (
     State,
     Trial,
 )
-from app.domain.job.spec import JobSpec
-from app.domain.job.targets import Target, target_of
-from app.domain.job.tasks import Fault, Task
-from app.domain.search.grid import Grid
+from app.model.spec import JobSpec
+from app.model.targets import Target, target_of
+from app.planner.ahead import Grid
+from app.planner.tasks import Task
 
 TaskState = Literal["pending", "running", "done", "failed", "dropped"]
 CheckResult = Literal["same", "differs", "unrepeatable", "failed"]

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO
 
-from app.domain.job.spec import MAX_FILE_BYTES
-from app.integrations.downloads import DownloadError
+from app.intake.downloads import DownloadError
+from app.model.spec import MAX_FILE_BYTES
 
 MAX_MEMBERS = 500
 _DAMAGED = (

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from app.domain.job.spec import SymptomKind
-from app.domain.verdicts.code import instructions
-from app.domain.verdicts.failures import DRIVER_ERROR
+from app.criteria.code import instructions
+from app.criteria.failures import DRIVER_ERROR
 from app.intake.alive2 import as_llvm
 from app.intake.commands import Attempt
-from app.intake.exhibits import find_listing
 from app.intake.passages import Passage, first_match
+from app.intake.printouts import find_listing
 from app.intake.sources import Source
 from app.intake.symptoms import Complaint, literal
+from app.model.spec import SymptomKind
 
 HANG_SECONDS = 5
 _INVALID = (

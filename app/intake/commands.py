@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from app.domain.patterns import per_line
-from app.intake.claims import claim_in
+from app.intake.cleaning import INPUT, Invocation, invocations, is_tool_command
 from app.intake.passages import Passage
-from app.intake.shell import INPUT, Invocation, invocations, is_tool_command
+from app.intake.tone import claim_in
+from app.model.patterns import per_line
 
 # How far each kind of command is to be trusted. cc1's flags change from version to version, so it comes last.
 _CRASH_SCRIPT, _TYPED, _IN_SENTENCE, _PROGRAM_ARGUMENTS, _FRONT_END, GUESSED = range(6, 0, -1)

@@ -6,13 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from app.domain.gpu.offload import compiles
-from app.domain.job.spec import Submission
-from app.domain.model import explain
-from app.domain.patterns import per_line
 from app.errors import InputError
 from app.intake.checks import HANG_SECONDS, expected_output, rules_of, symptom_of
+from app.intake.cleaning import INPUT
 from app.intake.commands import Attempt, choose, find_attempts
+from app.intake.downloads import Sites
 from app.intake.filters import read_filtering
 from app.intake.gpus import is_architecture, read_gpu
 from app.intake.links import Material, find_links, follow, issue_at
@@ -28,11 +26,13 @@ from app.intake.model import (
 from app.intake.passages import Passage, read_passages, tidy, unwrap_mail
 from app.intake.proposals import Proposer
 from app.intake.readings import Reading, Readings, inputs_of
-from app.intake.shell import INPUT
 from app.intake.sources import Source, absent_headers, find_sources, job_files, match_sources
 from app.intake.symptoms import Complaint, read_symptom, read_tool
 from app.intake.versions import read_versions
-from app.integrations.downloads import Sites
+from app.model.gpu.offload import compiles
+from app.model.patterns import per_line
+from app.model.spec import Submission
+from app.model.value import explain
 
 _NEEDS_A_CHECK = ("wrong-result", "missed-optimisation")
 _WAS_BETTER = r"(?i)regress|used to|no longer|previous|\bsince\b|anymore"

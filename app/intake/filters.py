@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.intake.exhibits import Exhibit, find_exhibits
 from app.intake.passages import Passage, first_match
+from app.intake.printouts import Exhibit, find_exhibits
 from app.intake.sources import Source
 from app.intake.symptoms import Complaint, literal
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from app.domain.gpu.equipment import vendor_of
-from app.domain.gpu.offload import ARCHITECTURE, TRIPLES, compiles
 from app.intake.passages import Passage, first_match
+from app.model.gpu.equipment import vendor_of
+from app.model.gpu.offload import ARCHITECTURE, TRIPLES, compiles
 
 _PRODUCTS = {
     "sm_37": "K80",

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from app.domain.patterns import per_line
+from app.model.patterns import per_line
 
 # A language is known by its usual extension. Files of one family can stand in for each other.
 _FAMILIES = {

@@ -6,14 +6,14 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, ValidationError
 
-from app.domain.job.spec import MAX_FILE_BYTES
 from app.errors import InputError
 from app.intake.archives import unpack
+from app.intake.compiler_explorer import read_example
+from app.intake.downloads import DownloadError, Downloads, Sites
 from app.intake.languages import family, language_of
 from app.intake.passages import MAX_PASSAGES, Passage, read_passages, tidy
 from app.intake.sources import Source
-from app.integrations.compiler_explorer import read_example
-from app.integrations.downloads import DownloadError, Downloads, Sites
+from app.model.spec import MAX_FILE_BYTES
 
 MAX_LINKS = 8
 _LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together

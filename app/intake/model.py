@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal
 
-from app.domain.model import Value
+from app.model.value import Value
 
 MAX_TITLE_CHARACTERS = 1000
 MAX_REPORT_CHARACTERS = 1 << 20  # GitHub's own limit is 65,536

@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from app.domain.patterns import per_line
 from app.errors import InputError
+from app.intake.cleaning import is_tool_command
 from app.intake.languages import CONFIGURATION, FILE_NAME, FIRST_LINE, NAME_IN_COMMENT, language_of
-from app.intake.shell import is_tool_command
+from app.model.patterns import per_line
 
 Kind = Literal["prose", "source", "command", "output"]
 

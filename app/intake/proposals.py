@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from app.domain.gpu.equipment import vendor_of
-from app.domain.gpu.offload import TRIPLES
-from app.intake.claims import claim_in
 from app.intake.gpus import is_architecture
 from app.intake.linters import read_check
 from app.intake.passages import Passage
 from app.intake.sources import Source
 from app.intake.symptoms import Complaint
+from app.intake.tone import claim_in
+from app.model.gpu.equipment import vendor_of
+from app.model.gpu.offload import TRIPLES
 
 _FLAG = re.compile(
     r"(?<![\w/.=-])(?:--?(?:f|m|W|D|std=|target=|offload-arch=|cuda-gpu-arch=|passes=|pedantic|cl-"

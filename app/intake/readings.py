@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from app.domain.job.spec import MAX_ALTERNATIVES, SymptomKind
 from app.intake.checks import has_main, kind_of
+from app.intake.cleaning import INPUT, invocations
 from app.intake.commands import GUESSED, Attempt
-from app.intake.exhibits import find_listing
 from app.intake.model import GUESS
+from app.intake.printouts import find_listing
 from app.intake.proposals import Proposer
 from app.intake.scripts import Scripts, ScriptWriter
-from app.intake.shell import INPUT, invocations
 from app.intake.sources import Source, match_sources, rivals_of
-from app.intake.words import is_valid
+from app.model.shell import is_valid
+from app.model.spec import MAX_ALTERNATIVES, SymptomKind
 
 _MOST_TYPED = 3
 

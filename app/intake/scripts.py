@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from app.domain.builds.tools import TOOLS
-from app.domain.gpu.offload import Compile, compiles
-from app.domain.job.spec import SymptomKind
 from app.intake.checks import has_main
+from app.intake.cleaning import INPUT, WRAPPERS, Invocation
 from app.intake.commands import Attempt
 from app.intake.gpus import name_architecture
-from app.intake.shell import INPUT, WRAPPERS, Invocation
 from app.intake.sources import Source
+from app.model.builds.tools import TOOLS
+from app.model.gpu.offload import Compile, compiles
+from app.model.spec import SymptomKind
 
 _OPTIMIZES = re.compile(r"(?<!\S)-O(?:[1-4sgz]|fast)?(?!\S)")
 _OLDER_SPELLINGS = {

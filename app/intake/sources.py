@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from app.domain.patterns import per_line
 from app.intake.alive2 import as_llvm
-from app.intake.claims import claim_in
+from app.intake.cleaning import INPUT
 from app.intake.languages import CONFIGURATION, FILE_NAME, NAME_IN_COMMENT, family
 from app.intake.passages import Passage
-from app.intake.shell import INPUT
+from app.intake.tone import claim_in
+from app.model.patterns import per_line
 
 _MOST_SOURCES = 100
 _MOST_RIVALS = 2

@@ -6,16 +6,16 @@ from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from app.domain.job.evidence import Step
-from app.domain.patterns import per_line
-from app.domain.verdicts.failures import Failure, read_failure
+from app.criteria.failures import Failure, read_failure
+from app.intake.cleaning import PROGRAM
 from app.intake.commands import Attempt
-from app.intake.exhibits import find_listing
 from app.intake.linters import Check, read_check
 from app.intake.model import Symptom
 from app.intake.passages import Passage, first_match
-from app.intake.shell import PROGRAM
+from app.intake.printouts import find_listing
 from app.intake.sources import Source
+from app.model.evidence import Step
+from app.model.patterns import per_line
 
 _ABORTS: dict[str, Symptom] = {
     "assertion": "assertion",

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
-from app.domain.job.revisions import parse_revision, version_key
-from app.domain.patterns import per_line
-from app.intake.claims import claim_in
 from app.intake.commands import Attempt
 from app.intake.passages import Passage
+from app.intake.tone import claim_in
+from app.model.patterns import per_line
+from app.model.revisions import parse_revision, version_key
 
 Role = Literal["good", "bad", "suspect"]
 

@@ -1,1 +1,1 @@
-"""The life of a job: submission, leases, the transition, the sweeper and the outbox."""
+"""A job's life, from its check to its result."""

@@ -8,9 +8,9 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from app.db.models import Job, Token, now
-from app.domain.job.result import OPEN_STATES
-from app.domain.job.spec import JobSpec
 from app.errors import InputError, LimitError
+from app.model.result import OPEN_STATES
+from app.model.spec import JobSpec
 from app.settings import Settings
 
 _MINUTE = timedelta(minutes=1)

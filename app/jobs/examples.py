@@ -3,13 +3,13 @@
 from sqlalchemy import select
 
 from app.db.models import TaskRecord
-from app.domain.job.targets import Target
-from app.domain.search.example import Example
 from app.errors import InputError
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of
 from app.jobs.submission import files_of, find_job
-from app.reporting.export import bundle
+from app.model.targets import Target
+from app.planner.example import Example
+from app.report.export import bundle
 
 
 def example_of(service: Service, job_id: str, like: Target | None = None) -> Example:

@@ -7,10 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.models import Artifact, Job, JobFile, TaskRecord
-from app.domain.job.result import Explanation, Reduction
-from app.domain.job.revisions import release_in
-from app.domain.job.spec import Only
-from app.domain.job.tasks import preparing
+from app.model.result import Explanation, Reduction
+from app.model.revisions import release_in
+from app.model.spec import Only
+from app.planner.tasks import preparing
 
 
 def fields_for(only: Only, on: str | None, earlier: Job) -> dict[str, Any]:

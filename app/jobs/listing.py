@@ -7,10 +7,10 @@ from sqlalchemy import JSON, ColumnElement, func, or_, select, tuple_, type_coer
 from sqlalchemy.orm import InstrumentedAttribute
 
 from app.db.models import Job, Token
-from app.domain.job.result import JobSummary, Kind, State
-from app.domain.model import Value
 from app.jobs.service import Service
 from app.jobs.submission import find_job
+from app.model.result import JobSummary, Kind, State
+from app.model.value import Value
 
 MOST_COUNTED = 1000
 _HASH = re.compile(r"[0-9a-f]{6,40}")  # anything shorter is more likely a number or a word

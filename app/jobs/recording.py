@@ -4,17 +4,17 @@ from typing import assert_never
 
 from sqlalchemy.orm import Session
 
+from app.builds.records import add_build, mark_lost, recipe_for
 from app.db.models import Job, RunRecord, TaskRecord, now
-from app.domain.builds.errors import BuildError
-from app.domain.job.evidence import Provenance
-from app.domain.job.history import Ends
-from app.domain.job.tasks import BuildTarget, OnToolchain, RunTarget, preparing
-from app.jobs import outcomes
-from app.jobs.builds import add_build, mark_lost, recipe_for
 from app.jobs.follow_ups import publish
 from app.jobs.inheritance import inherit_runs
 from app.jobs.retries import retry_or_give_up
 from app.jobs.service import Service
+from app.model.builds.errors import BuildError
+from app.model.evidence import Provenance
+from app.model.history import Ends
+from app.planner.tasks import BuildTarget, OnToolchain, RunTarget, preparing
+from app.queue import outcomes
 
 
 def record_outcome(service: Service, session: Session, job: Job, record: TaskRecord, outcome: outcomes.Outcome) -> None:

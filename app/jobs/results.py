@@ -7,17 +7,17 @@ from sqlalchemy import String, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from app.db.models import Artifact, Job, JobFile, LogChunk, Outbox, TaskRecord, Token, now
-from app.domain.job.history import Line
-from app.domain.job.result import OPEN_STATES, Delivery, FollowUp, JobResult, WorkStep
-from app.domain.job.tasks import BuildTarget, OnToolchain
-from app.domain.model import Value
 from app.errors import NotFoundError
 from app.jobs.service import Service
 from app.jobs.snapshots import cost_of
 from app.jobs.submission import UnknownJobError, find_job
-from app.jobs.waiting import Workload
-from app.reporting.sentences import waiting_for
-from app.reporting.tasks import subject_of, title_of
+from app.model.history import Line
+from app.model.result import OPEN_STATES, Delivery, FollowUp, JobResult, WorkStep
+from app.model.value import Value
+from app.planner.tasks import BuildTarget, OnToolchain
+from app.queue.waiting import Workload
+from app.report.sentences import waiting_for
+from app.report.tasks import subject_of, title_of
 
 
 class LogPiece(Value):

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 from sqlalchemy import select
 
 from app.db.models import Job
-from app.domain.job.history import Line
-from app.domain.job.overrules import OverruleChange, changed_overrules, check_overrules
-from app.domain.job.spec import Blankable, Budget, Only, Overrule, RevisionText, StopAfter, Submission
-from app.domain.model import AnyCase, UserInput
 from app.errors import InputError
 from app.jobs.follow_ups import fields_for
 from app.jobs.service import Service
 from app.jobs.submission import Origin, Predecessor, files_of, find_job, submit
+from app.model.history import Line
+from app.model.overrules import OverruleChange, changed_overrules, check_overrules
+from app.model.spec import Blankable, Budget, Only, Overrule, RevisionText, StopAfter, Submission
+from app.model.value import AnyCase, UserInput
 
 
 class Changes(UserInput):

@@ -4,13 +4,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.db.models import Job, TaskRecord, now
-from app.domain.job.history import CommitInfo
-from app.domain.job.result import Explanation, Problem
-from app.domain.job.targets import Release, Revert
-from app.domain.job.tasks import BuildTarget, DescribeCommits, FindPass, RunTarget, WeighCommits
-from app.domain.search.ordering.hints import Hints
-from app.jobs.outcomes import Failed
 from app.jobs.service import Service
+from app.model.history import CommitInfo
+from app.model.result import Explanation, Problem
+from app.model.targets import Release, Revert
+from app.planner.ordering.hints import Hints
+from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, RunTarget, WeighCommits
+from app.queue.outcomes import Failed
 
 MAX_ATTEMPTS = 5
 MAX_ATTEMPTS_AT_A_TERMINAL = 2  # someone is waiting, and no other node could take over

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.broker import Broker
 from app.db.database import Database
 from app.db.models import Node, TaskRecord, now
-from app.domain.job.nodes import NodeInfo
+from app.model.nodes import NodeInfo
 from app.settings import Settings
 
 _LIVE_NODES = select(Node).where(Node.seen_at > bindparam("since")).order_by(Node.id)

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.builds.records import attempts_for, kept_up_by
 from app.db.models import OPEN_TASKS, Job, RunRecord, TaskRecord, now
-from app.domain.job.evidence import Observation
-from app.domain.job.history import Line, ReleaseList
-from app.domain.job.nodes import NodeInfo, Requirements
-from app.domain.job.result import Cost, Explanation, Trial
-from app.domain.job.targets import Commit
-from app.domain.job.tasks import BuildTarget, GivenUp, RunTarget, builders, takers
-from app.domain.search.ordering.hints import Hints
-from app.domain.search.snapshot import Snapshot, Timing
-from app.jobs.builds import attempts_for, kept_up_by
 from app.jobs.service import Service
+from app.model.evidence import Observation
+from app.model.history import Line, ReleaseList
+from app.model.nodes import NodeInfo, Requirements
+from app.model.result import Cost, Explanation, Trial
+from app.model.targets import Commit
+from app.planner.ordering.hints import Hints
+from app.planner.snapshot import Snapshot, Timing
+from app.planner.tasks import BuildTarget, GivenUp, RunTarget, builders, takers
 
 _RIVAL_TASKS_PER_NODE = 8
 _MOST_BUILDS_AT_ONCE = 4  # fifty would make four times the builds, to save three rounds

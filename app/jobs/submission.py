@@ -8,13 +8,13 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.db.models import Job, JobFile, TaskRecord, Token
-from app.domain.job.result import Problem
-from app.domain.job.spec import Submission
-from app.domain.job.tasks import TryReadings, preparing
 from app.errors import ForbiddenError, InputError, NotFoundError
 from app.jobs.admission import channels_for, check_allowance
 from app.jobs.service import Service
 from app.jobs.transition import advance
+from app.model.result import Problem
+from app.model.spec import Submission
+from app.planner.tasks import TryReadings, preparing
 from app.tokens import may_cancel
 
 logger = logging.getLogger(__name__)

@@ -8,21 +8,21 @@ from typing import Literal
 from sqlalchemy import exc, func, select, update
 from sqlalchemy.orm import Session
 
+from app.builds.records import count_attempts, recipe_for
 from app.db.models import OPEN_TASKS, Build, Job, JobFile, Outbox, TaskRecord, now
-from app.domain.job.history import Line
-from app.domain.job.nodes import NodeInfo, Requirements
-from app.domain.job.result import OPEN_STATES, Conclusion, Problem, State
-from app.domain.job.tasks import BuildTarget, Task, builders, purpose_of
-from app.domain.search.findings import Finding
-from app.domain.search.grid import plan_grid
-from app.domain.search.planner import plan
-from app.domain.search.snapshot import Snapshot
-from app.jobs.builds import count_attempts, recipe_for
 from app.jobs.follow_ups import asker_of, start_follow_ups
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of
-from app.reporting.conclusions import conclusion_of
-from app.reporting.repeat import repeat_command
+from app.model.history import Line
+from app.model.nodes import NodeInfo, Requirements
+from app.model.result import OPEN_STATES, Conclusion, Problem, State
+from app.planner.ahead import plan_grid
+from app.planner.findings import Finding
+from app.planner.planner import plan
+from app.planner.snapshot import Snapshot
+from app.planner.tasks import BuildTarget, Task, builders, purpose_of
+from app.report.conclusions import conclusion_of
+from app.report.repeat import repeat_command
 
 Event = Callable[[Session, Job], object]
 Stop = Literal["cancelled", "failed"]

@@ -6,19 +6,20 @@ from fastapi import Form, Path, Response
 
 from app.api.dependencies import Caller, TheService
 from app.db.models import Token
-from app.domain.job.result import OPEN_STATES
 from app.errors import ForbiddenError, InputError
-from app.jobs import redelivery, resuming, submission
-from app.jobs.foresight import mistakes_in_ends
-from app.jobs.repeats import start_once
+from app.jobs import resuming, submission
+from app.jobs.checking import mistakes_in_ends
 from app.jobs.resuming import Changes
 from app.jobs.service import Service
 from app.jobs.submission import find_job
+from app.model.result import OPEN_STATES
+from app.notify import redelivery
 from app.tokens import may_cancel
 from app.web.access import always, page_router
 from app.web.errors import FieldError, checked, field_at_fault
 from app.web.fields import budget_from
 from app.web.rendering import go_to
+from app.web.repeats import start_once
 from app.web.uploads import Sent, values_in
 
 router = page_router(always)

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.domain.job.revisions import release_in
-from app.domain.model import explain
+from app.model.revisions import release_in
+from app.model.value import explain
 from app.web.controls import FIELD_OF_KEY, in_page_words
 
 Model = TypeVar("Model", bound=BaseModel)

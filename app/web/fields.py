@@ -5,8 +5,8 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from app.domain.model import tidy_key
-from app.reporting.toml import toml_of
+from app.model.value import tidy_key
+from app.report.toml import toml_of
 from app.web.controls import BUDGETS
 from app.web.errors import FieldError
 

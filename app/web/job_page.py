@@ -12,13 +12,13 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from app.api import jobs as api
 from app.api.dependencies import TheFeed, TheService
 from app.config import Project
-from app.domain.job.result import OPEN_STATES, JobResult
-from app.domain.job.targets import Commit
-from app.jobs import lineage
 from app.jobs.results import job_result, read_logs
-from app.reporting.markdown import markdown_report
+from app.model.result import OPEN_STATES, JobResult
+from app.model.targets import Commit
+from app.report.markdown import markdown_report
 from app.tokens import allows, may_cancel
 from app.web import queries
+from app.web import related as lineage
 from app.web.access import Visitor, page_router, unless_public
 from app.web.controls import BUDGETS, in_page_words, with_links
 from app.web.rendering import page

@@ -6,9 +6,9 @@ from fastapi import Request, Response
 
 from app.api.dependencies import TheService
 from app.api.jobs import Words
-from app.domain.job.result import State
 from app.errors import InputError
 from app.jobs.listing import MOST_COUNTED, Filter, count_jobs, list_jobs, page_before
+from app.model.result import State
 from app.web import queries
 from app.web.access import always, page_router
 from app.web.rendering import page

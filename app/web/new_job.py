@@ -8,18 +8,17 @@ from fastapi import Request, Response
 from starlette.datastructures import FormData
 
 from app.api.dependencies import Caller, TheService
-from app.domain.builds.needs import Needs, infer_needs
-from app.domain.job.nodes import Requirements
-from app.domain.job.spec import MAX_FILE_BYTES, MAX_FILES, TOO_LARGE, Budget, JobSpec, Submission
 from app.errors import ForbiddenError, InputError, NotFoundError
 from app.intake.draft import draft_report
-from app.jobs.foresight import mistakes_in, recipe_of
-from app.jobs.repeats import start_once
+from app.jobs.checking import mistakes_in, recipe_of
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import submit
-from app.jobs.waiting import wait_for_node
-from app.reporting.sentences import waiting_for
+from app.model.builds.needs import Needs, infer_needs
+from app.model.nodes import Requirements
+from app.model.spec import MAX_FILE_BYTES, MAX_FILES, TOO_LARGE, Budget, JobSpec, Submission
+from app.queue.waiting import wait_for_node
+from app.report.sentences import waiting_for
 from app.tokens import allows
 from app.web import prefill, queries
 from app.web.access import always, page_router
@@ -27,6 +26,7 @@ from app.web.errors import FieldError, checked, field_at_fault
 from app.web.fields import job_from
 from app.web.prefill import Prefill
 from app.web.rendering import go_to, page, templates
+from app.web.repeats import start_once
 from app.web.uploads import Sent, files_in, values_in
 
 router = page_router(always)

@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import func, select
 
 from app.db.models import JobFile
-from app.domain.job.result import JobResult
-from app.domain.model import Value
 from app.intake.model import GUESS, Draft
 from app.jobs.service import Service
+from app.model.result import JobResult
+from app.model.value import Value
 from app.web.controls import in_page_words
 from app.web.errors import FieldError, field_at_fault
 from app.web.fields import values_from

@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, LargeBinary, Row, bindparam, func, literal
 from sqlalchemy.orm import Session, load_only
 
 from app.db.models import OPEN_TASKS, Job, Node, ProjectRefs, TaskRecord, Token, now
-from app.domain.job.result import OPEN_STATES, JobSummary, Wait
 from app.jobs.service import Service, serving
-from app.jobs.waiting import Workload
-from app.reporting.sentences import waiting_for
-from app.reporting.tasks import title_of
+from app.model.result import OPEN_STATES, JobSummary, Wait
+from app.queue.waiting import Workload
+from app.report.sentences import waiting_for
+from app.report.tasks import title_of
 
 _QUEUE_SHOWN = 100
 _HASH_BYTES = 20

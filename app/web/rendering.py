@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.db.models import now
-from app.domain.job.result import OPEN_STATES
-from app.reporting import sentences
+from app.model.result import OPEN_STATES
+from app.report import sentences
 from app.tokens import allows
 from app.web import controls
 from app.web.access import secured, signed_in_as

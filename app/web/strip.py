@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from app.domain.job.result import JobResult
-from app.reporting.sentences import verdict
+from app.model.result import JobResult
+from app.report.sentences import verdict
 
 
 class Mark(NamedTuple):

@@ -20,8 +20,8 @@ Everything = Annotated[bool, Option("--all", help="All of them.")]
 @stored.command("list")
 def list_stored(as_json: Json = False) -> None:
     """List each configuration with its number of builds, and each build that differed from a clean one."""
-    from app.jobs.stored import overview
-    from app.reporting.stored import overview_lines
+    from app.builds.stored import overview
+    from app.report.stored import overview_lines
     from culprit import terminal
     from culprit.wiring import open_service
 
@@ -41,8 +41,8 @@ def forget_stored(
     everything: Everything = False,
 ) -> None:
     """Forget those that match all that is given, with their runs. Each node's next such build starts from nothing."""
-    from app.jobs.forgetting import forget_builds
-    from app.jobs.stored import stored_builds
+    from app.builds.forgetting import forget_builds
+    from app.builds.stored import stored_builds
     from culprit.wiring import open_service
 
     starts = [commit.strip().lower() for commit in commits or [] if commit.strip()]
@@ -63,8 +63,8 @@ def list_failures(as_json: Json = False) -> None:
     """List them, newest first, each with its node and its first error."""
     import json
 
-    from app.domain.builds.errors import BuildError
-    from app.jobs.build_failures import remembered
+    from app.builds.failures import remembered
+    from app.model.builds.errors import BuildError
     from culprit import terminal
     from culprit.wiring import open_service
 
@@ -90,7 +90,7 @@ def list_failures(as_json: Json = False) -> None:
 @failures.command()
 def forget(commits: Hashes = None, node: NodeName = "", everything: Everything = False) -> None:
     """Forget them, so that the next job builds them again."""
-    from app.jobs import build_failures
+    from app.builds import failures as build_failures
     from culprit.wiring import open_service
 
     starts = [commit.strip().lower() for commit in commits or []]

@@ -23,7 +23,7 @@ from culprit.commands.flags import (
 )
 
 if TYPE_CHECKING:
-    from app.domain.job.result import JobResult
+    from app.model.result import JobResult
     from culprit.embedded import Start
 
 cli = Typer()
@@ -48,7 +48,7 @@ def run(
     repository = local_repo(repo)
 
     from app.jobs.submission import Origin, submit
-    from workers.history.mirror import require_git
+    from workers.history.repository import require_git
 
     if job.stop_after != "releases":
         require_git()

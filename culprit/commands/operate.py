@@ -39,7 +39,7 @@ def worker(no_sandbox: NoSandbox = False) -> None:
     from culprit.terminal import say
     from culprit.wiring import open_service
     from workers.node import Worker
-    from workers.toolchains.host import Host
+    from workers.packages.host import Host
 
     with open_service() as service:
         log_to_stderr(service.settings)

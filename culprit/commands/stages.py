@@ -94,7 +94,7 @@ def execute(
     """Run a command in this folder with a revision's tools, which are fetched or built. Exits as the command does."""
     from culprit import shell, terminal
     from culprit.wiring import open_service
-    from workers.toolchains.host import Host
+    from workers.packages.host import Host
 
     with open_service() as service:
         if job:

@@ -40,7 +40,7 @@ def test_a_job_goes_through_two_servers_and_two_workers_to_one_message(productio
 
     output = "".join(process.output for process in servers + workers)
     records = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
-    assert {"app.jobs.submission", "workers.node", "app.jobs.outbox"} <= {
+    assert {"app.jobs.submission", "workers.node", "app.notify.outbox"} <= {
         record["logger"] for record in records if record.get("job") == job["id"]
     }
     assert all(word not in output for word in (secret, "hook-secret", "Traceback"))

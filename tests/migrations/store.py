@@ -13,7 +13,7 @@ from app.settings import load_settings
 from app.tokens import create_token
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 SCRIPTS = [GOOD] * 6 + [UNBUILDABLE] + [GOOD] * 3 + [BAD] * 6
 BINARY = bytes(range(256))

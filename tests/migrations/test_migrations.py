@@ -16,7 +16,7 @@ from app.db.models import Base
 from app.errors import MachineError
 from app.jobs.listing import Filter, list_jobs
 from app.jobs.results import job_file
-from app.jobs.sweeper import sweep
+from app.queue.sweeper import sweep
 from app.settings import load_settings
 from app.tokens import find_token
 from tests.migrations.store import BINARY, SCRIPTS, contents

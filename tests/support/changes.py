@@ -8,8 +8,8 @@ import subprocess
 
 from examples.history import History
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.execution.sandbox import SYSTEM_PATH
+from workers.run.process import Bounds
+from workers.run.sandbox import SYSTEM_PATH
 
 CMAKE = r"""cmake_minimum_required(VERSION 3.20)
 project(LLVM C)

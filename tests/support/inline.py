@@ -4,17 +4,17 @@ import secrets
 from datetime import timedelta
 
 from app.db.models import Node, now
-from app.domain.job.spec import Submission
-from app.jobs import leases
-from app.jobs.outcomes import BuildEnded
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, submit
+from app.model.spec import Submission
+from app.queue import leases
+from app.queue.outcomes import BuildEnded
 from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
 from workers.store.stores import Stores
-from workers.tasks import Handlers
+from workers.tasks.handlers import Handlers
 
 MOST_TASKS = 1000
 

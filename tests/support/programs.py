@@ -12,10 +12,10 @@ from filelock import FileLock
 
 from app.settings import Settings
 from workers.context import TaskContext
+from workers.packages import conda
+from workers.packages.debian import Debian
+from workers.packages.host import Host
 from workers.reduction.reducers import installed_cvise
-from workers.toolchains import conda
-from workers.toolchains.debian import Debian
-from workers.toolchains.host import Host
 
 SETTINGS = Settings()  # the developer's own cache, read before any test changes the environment
 

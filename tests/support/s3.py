@@ -9,7 +9,7 @@ import httpx
 from tests.support.programs import SETTINGS
 from tests.support.servers import free_port, wait_until
 from workers.context import TaskContext
-from workers.toolchains import conda
+from workers.packages import conda
 
 KEY, SECRET = "culprit-test", "only-for-tests"
 

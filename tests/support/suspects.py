@@ -1,6 +1,6 @@
 """A job for which a trial revert pays."""
 
-from app.domain.search.ordering.hints import SAMPLE, Dependencies
+from app.planner.ordering.hints import SAMPLE, Dependencies
 from tests.support.projects import BAD, GOOD, make_history, tool_files
 from workers.store.builds import Store
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.inline import InlineNode
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from tests.support.projects import BAD, GOOD, make_history
 from tests.support.servers import wait_until
 from workers import blocking
 from workers.context import StoppedError, TaskContext
-from workers.toolchains import conda
-from workers.toolchains.debian import Debian
+from workers.packages import conda
+from workers.packages.debian import Debian
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_cancelling_ends_a_program_that_hangs(node, start, repo, hang, program, 
 
 @pytest.mark.parametrize(
     ("deadline", "words"),
-    [("workers.blocking.COMMAND_SECONDS", "git had not ended"), ("workers.tasks.TASK_SECONDS", "took over")],
+    [("workers.blocking.COMMAND_SECONDS", "git had not ended"), ("workers.tasks.handlers.TASK_SECONDS", "took over")],
 )
 def test_a_program_that_hangs_meets_a_deadline(node, repo, hang, monkeypatch, deadline, words):
     commits = make_history(repo, [GOOD, BAD]).commits

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from app.builds.forgetting import generation_of
 from app.db.models import now
-from app.domain.job.targets import Buildable, Commit
-from app.domain.search.ordering.hints import Dependencies
-from app.jobs.forgetting import generation_of
-from app.jobs.outcomes import BuildEnded
 from app.jobs.service import Service
+from app.model.targets import Buildable, Commit
+from app.planner.ordering.hints import Dependencies
+from app.queue.outcomes import BuildEnded
 from workers.building.commands import Commands
 from workers.building.dependencies import dependencies_in
 from workers.building.identity import instructions_for
@@ -23,12 +23,12 @@ from workers.building.workspace import Workspace, free_workspace
 from workers.context import TaskContext
 from workers.history.checkout import Checkout
 from workers.history.mirror import Mirror
+from workers.packages.host import Host
 from workers.store.builds import Source
 from workers.store.linking import Linkable, Links, read_links
 from workers.store.products import Product
 from workers.store.stores import Stores
 from workers.store.unpacked import keep_at_hand
-from workers.toolchains.host import Host
 
 _FAILED_OBJECT = re.compile(r"^FAILED: (?:\[code=\d+\] )?(\w\S*\.o)\b", re.MULTILINE)
 

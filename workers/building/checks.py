@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 from sqlalchemy import String, func, or_, select, type_coerce, update
 
+from app.builds.forgetting import forget_builds
 from app.db.models import IN_SERIES, Build, CheckResult, Job, Series, now
-from app.domain.builds.recipe import BuildTools
-from app.domain.job.targets import Commit
-from app.jobs.forgetting import forget_builds
+from app.model.builds.recipe import BuildTools
+from app.model.targets import Commit
 from workers.blocking import each
 from workers.building.builder import Builder, checked_out
 from workers.building.identity import instructions_for
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
+from workers.packages.host import remove_tree
 from workers.store.bucket import StoreError
 from workers.store.builds import Source, Store
 from workers.store.patches import DamagedError
-from workers.toolchains.host import remove_tree
 
 _RECENT_ANSWERS = 50
 logger = logging.getLogger(__name__)

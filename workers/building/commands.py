@@ -14,9 +14,9 @@ from app.config import Builds
 from app.errors import MachineError
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, Places
 from workers.context import TaskContext
-from workers.execution.process import Bounds, oom_kills
-from workers.execution.sandbox import SYSTEM_PATH, Sandbox
-from workers.toolchains.host import Host, remove_tree, require_room, write_scripts
+from workers.packages.host import Host, remove_tree, require_room, write_scripts
+from workers.run.process import Bounds, oom_kills
+from workers.run.sandbox import SYSTEM_PATH, Sandbox
 
 BUILD_MOUNT = "build"  # a toolchain runs where it was built, so the paths inside it hold
 BEFORE = "CMakeFiles/culprit-before"

@@ -3,7 +3,7 @@
 import posixpath
 from functools import cache
 
-from app.domain.search.ordering.hints import Dependencies
+from app.planner.ordering.hints import Dependencies
 from workers.building.hooks.traces import OPENED
 from workers.building.memory import Memory
 

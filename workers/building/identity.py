@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import BuildTools
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import BuildTools
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, RECIPES, Places
-from workers.toolchains.host import HOST_ID
+from workers.packages.host import HOST_ID
 
 _PLACES = Places("source", "build", "host", "pch", "hooks")
 _COMMENTS = {".cmake": r"(?m)(?:^|\s)#(?: .*)?$", ".h": r"//.*"}

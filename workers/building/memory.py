@@ -10,7 +10,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from app.domain.model import Value
+from app.model.value import Value
 from workers.building.hooks.records import Record, sum_of
 from workers.building.hooks.traces import OPENED, SOUGHT, Lookup
 

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.domain.builds.needs import Needs
-from app.domain.builds.tools import EXPERIMENTAL, RENAMED, TOOLS
+from app.model.builds.needs import Needs
+from app.model.builds.tools import EXPERIMENTAL, RENAMED, TOOLS
 from workers.building.runtimes import Runtimes
 from workers.building.tree import Tree
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.domain.builds.needs import COMPILER_RT_PARTS, Needs
-from app.domain.gpu.equipment import Vendor, vendor_of
-from app.domain.gpu.offload import TRIPLES
+from app.model.builds.needs import COMPILER_RT_PARTS, Needs
+from app.model.gpu.equipment import Vendor, vendor_of
+from app.model.gpu.offload import TRIPLES
 from workers.building.tree import Tree
-from workers.toolchains.host import GCC_VERSION
+from workers.packages.host import GCC_VERSION
 
 _PLUGINS: dict[Vendor, str] = {"nvidia": "cuda", "amd": "amdgpu"}
 _LIBCXX = ["libcxx", "libcxxabi", "libunwind"]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from app.domain.builds.needs import Needs
-from app.domain.gpu.equipment import Gpu
-from app.domain.gpu.offload import TRIPLES, Compile
-from app.domain.job.scripts import drivers_in
-from workers.execution.sandbox import Sandbox
+from app.model.builds.needs import Needs
+from app.model.gpu.equipment import Gpu
+from app.model.gpu.offload import TRIPLES, Compile
+from app.model.scripts import drivers_in
+from workers.run.sandbox import Sandbox
 
 _KERNELS = Path(__file__).with_name("kernels")
 _OLD_PTX = "sm_52"  # every LLVM knows it, and the driver compiles it for any newer card

@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 import pynvml
 
-from app.domain.gpu.equipment import Gpu
-from workers.execution.sandbox import Sandbox
+from app.model.gpu.equipment import Gpu
+from workers.run.sandbox import Sandbox
 
 MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
 logger = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ import os
 import sys
 
 from workers.context import TaskContext
-from workers.execution.process import Bounds, supervise
-from workers.execution.sandbox import Sandbox
 from workers.gpus.canary import attach_kernels, launch
 from workers.gpus.cards import Card
+from workers.run.process import Bounds, supervise
+from workers.run.sandbox import Sandbox
 
 _BOUNDS = Bounds(seconds=120)
 _START_DRIVER = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).cuInit(0)"

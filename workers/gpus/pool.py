@@ -6,18 +6,18 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from app.domain.gpu.equipment import Equipment, Toolkit
-from app.domain.job.nodes import Requirements
-from app.domain.job.revisions import version_key
 from app.errors import MachineError
+from app.model.gpu.equipment import Equipment, Toolkit
+from app.model.nodes import Requirements
+from app.model.revisions import version_key
 from app.settings import Settings
 from workers.context import TaskContext
-from workers.execution.sandbox import Sandbox
 from workers.gpus import toolkits
 from workers.gpus.cards import Card, find_cards
 from workers.gpus.health import fault_of
 from workers.gpus.locks import if_free
-from workers.toolchains.host import Host
+from workers.packages.host import Host
+from workers.run.sandbox import Sandbox
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from workers.blocking import locked
 from workers.context import TaskContext
-from workers.toolchains import conda
-from workers.toolchains.debian import Debian
-from workers.toolchains.installed import Installed, link
+from workers.packages import conda
+from workers.packages.debian import Debian
+from workers.packages.installed import Installed, link
 
 # Version -> Debian's suite and packages, and conda-forge's. Only Debian has HIP's headers.
 _PARTS = {

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from app.domain.builds.needs import Needs
-from app.domain.gpu.equipment import Toolkit
-from app.domain.gpu.offload import compiles
-from app.domain.job.nodes import Requirements
-from app.domain.job.revisions import version_key
-from app.domain.job.scripts import simple_commands
-from app.domain.job.spec import JobSpec
+from app.model.builds.needs import Needs
+from app.model.gpu.equipment import Toolkit
+from app.model.gpu.offload import compiles
+from app.model.nodes import Requirements
+from app.model.revisions import version_key
+from app.model.scripts import simple_commands
+from app.model.spec import JobSpec
 from workers.context import TaskContext
-from workers.execution.sandbox import Sandbox
 from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
 from workers.gpus.cards import Card
 from workers.gpus.pool import GpuPool
 from workers.gpus.toolkits import DOWNLOADS
+from workers.run.sandbox import Sandbox
 
 _HEADERS = Path(__file__).with_name("include")
 

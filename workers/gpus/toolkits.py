@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.domain.gpu.equipment import Toolkit
 from app.errors import InputError
+from app.model.gpu.equipment import Toolkit
 from workers.blocking import run
 from workers.context import TaskContext
-from workers.execution.sandbox import Sandbox
 from workers.gpus import rocm
-from workers.toolchains import conda
+from workers.packages import conda
+from workers.run.sandbox import Sandbox
 
 # The oldest that conda-forge packs this way, which suits old compilers, and the last that still knows old cards.
 DOWNLOADS = [

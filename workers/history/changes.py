@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.domain.search.ordering.clues import Change
+from app.planner.ordering.clues import Change
 from workers.history.mirror import Mirror
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from app.domain.job.targets import Buildable, Revert
+from app.model.targets import Buildable, Revert
 from workers.history.mirror import Mirror
 from workers.history.repository import GitError
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Self
 
-from app.domain.job.history import CommitInfo
+from app.model.history import CommitInfo
 from workers.history.fetching import FILLED
 from workers.history.mirror import Mirror
 

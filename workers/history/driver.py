@@ -2,8 +2,8 @@
 
 import re
 
-from app.domain.gpu.preflight import OldestClang
-from app.domain.job.history import End
+from app.model.gpu.preflight import OldestClang
+from app.model.history import End
 from workers.history.mirror import Mirror
 
 _TABLES = [f"clang/include/clang/Basic/{name}" for name in ("Cuda.h", "OffloadArch.h", "OffloadArch.def")]

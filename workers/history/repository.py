@@ -15,7 +15,7 @@ from app.errors import MachineError
 from app.secrets import without_secrets
 from workers.blocking import finish
 from workers.context import TaskContext
-from workers.execution.process import Bounds, supervise
+from workers.run.process import Bounds, supervise
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a missing git is reported below, not on import
 import git

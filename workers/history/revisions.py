@@ -2,9 +2,9 @@
 
 import re
 
-from app.domain.job.history import End
-from app.domain.job.revisions import newest_matching, parse_revision
 from app.errors import InputError
+from app.model.history import End
+from app.model.revisions import newest_matching, parse_revision
 from workers.history.fetching import FILLED
 from workers.history.mirror import Mirror
 from workers.history.source import PERSONAL

@@ -11,8 +11,8 @@ from app.config import Project
 from app.errors import InputError, MachineError
 from workers.blocking import run
 from workers.context import TaskContext
-from workers.execution.process import Bounds, supervise
 from workers.history.repository import GitError, users_environment
+from workers.run.process import Bounds, supervise
 
 LISTING_SECONDS = 120
 # Any LLVM committer pushes to users/ unreviewed, and GitHub's button makes the others. There are thousands of each.

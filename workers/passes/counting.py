@@ -8,14 +8,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from app.domain.builds.tools import COUNT_PASSES
-from app.domain.job.evidence import Run
-from app.domain.passes.search import Counted, Invocation, Limits
-from workers.execution.files import read_untrusted
-from workers.execution.reproducer import Reproducer
-from workers.execution.sandbox import Sandbox
-from workers.execution.toolchain import Toolchain
-from workers.toolchains.host import write_scripts
+from app.model.builds.tools import COUNT_PASSES
+from app.model.evidence import Run
+from app.planner.pass_search import Counted, Invocation, Limits
+from workers.packages.host import write_scripts
+from workers.run.executor import Reproducer
+from workers.run.files import read_untrusted
+from workers.run.sandbox import Sandbox
+from workers.run.toolchain import Toolchain
 
 _SHIM = '#!/bin/sh\nexec {python} -IS {shim} "${{0##*/}}" "$@"\n'
 _MOST_INVOCATIONS = 10_000

@@ -4,17 +4,17 @@ import difflib
 import re
 from contextlib import suppress
 
-from app.domain.job.result import Explanation
-from app.domain.passes.search import Counted, Guilty, Limits, NoPass, PassSearch
-from app.domain.search.example import Example
-from app.domain.verdicts.failures import read_failure
-from app.jobs.outcomes import Explained
-from app.reporting.passes import explanation_of
+from app.criteria.failures import read_failure
+from app.model.result import Explanation
+from app.planner.example import Example
+from app.planner.pass_search import Counted, Guilty, Limits, NoPass, PassSearch
+from app.queue.outcomes import Explained
+from app.report.passes import explanation_of
 from workers.context import TaskContext, TimeIsUpError
-from workers.execution.reproducer import Reproducer
-from workers.execution.toolchain import Toolchain
 from workers.passes.counting import Counter
 from workers.passes.opt_command import OptCommands
+from workers.run.executor import Reproducer
+from workers.run.toolchain import Toolchain
 
 _DIFF_LINES = 400
 _DIFF_COLUMNS = 300

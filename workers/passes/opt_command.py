@@ -5,12 +5,12 @@ import shlex
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from app.domain.job.evidence import Step
-from app.domain.job.spec import JobSpec
-from app.domain.verdicts.code import instructions
-from app.domain.verdicts.failures import Failure, read_failure
-from workers.execution.reproducer import Reproducer
-from workers.execution.toolchain import Toolchain
+from app.criteria.code import instructions
+from app.criteria.failures import Failure, read_failure
+from app.model.evidence import Step
+from app.model.spec import JobSpec
+from workers.run.executor import Reproducer
+from workers.run.toolchain import Toolchain
 
 BEFORE = "before.ll"
 _TRIES = 6

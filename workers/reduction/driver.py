@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.config import Limits
-from app.domain.job.spec import MAX_FILE_BYTES
+from app.model.spec import MAX_FILE_BYTES
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.execution.sandbox import SYSTEM_PATH, Sandbox
-from workers.toolchains.host import Host, write_scripts
+from workers.packages.host import Host, write_scripts
+from workers.run.process import Bounds
+from workers.run.sandbox import SYSTEM_PATH, Sandbox
 
 CORES = len(os.sched_getaffinity(0))
 _ANY_OUTPUT_MB = 1 << 20

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from app.domain.job.evidence import Run
-from app.domain.job.scripts import runs_a_program
-from app.domain.reduction import Objection
-from app.domain.verdicts.comparisons import behaviour
-from app.domain.verdicts.criteria import Criterion
-from app.domain.verdicts.failures import Failure, read_failure
-from workers.execution.reproducer import Reproducer
-from workers.execution.sandbox import Sandbox
-from workers.execution.toolchain import Toolchain
+from app.criteria.comparisons import behaviour
+from app.criteria.criteria import Criterion
+from app.criteria.failures import Failure, read_failure
+from app.model.evidence import Run
+from app.model.scripts import runs_a_program
+from app.planner.reduction import Objection
+from workers.run.executor import Reproducer
+from workers.run.sandbox import Sandbox
+from workers.run.toolchain import Toolchain
 
 _ERRORS = "uninitialized return-type implicit-function-declaration implicit-int int-conversion format array-bounds"
 _CHECKS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-ftrivial-auto-var-init=pattern"]

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from workers.blocking import locked
 from workers.context import TaskContext
-from workers.execution.sandbox import Sandbox
-from workers.execution.toolchain import Toolchain
+from workers.packages.debian import Debian
+from workers.packages.installed import Installed
 from workers.reduction.driver import CORES, Reducer
-from workers.toolchains.debian import Debian
-from workers.toolchains.installed import Installed
+from workers.run.sandbox import Sandbox
+from workers.run.toolchain import Toolchain
 
 IR = {".ll", ".bc", ".mir"}
 C = {".c", ".i", ".cl"}

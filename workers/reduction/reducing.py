@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from app.domain.job.result import Reduction
-from app.domain.job.scripts import drivers_in, simple_commands
-from app.domain.job.tasks import ReduceInput
-from app.domain.reduction import Objection
-from app.jobs.outcomes import Reduced
-from app.reporting.export import REDUCED, bundle
-from app.reporting.reduction import Ending, declined, progress, reduced
+from app.model.result import Reduction
+from app.model.scripts import drivers_in, simple_commands
+from app.planner.reduction import Objection
+from app.planner.tasks import ReduceInput
+from app.queue.outcomes import Reduced
+from app.report.export import REDUCED, bundle
+from app.report.reduction import Ending, declined, progress, reduced
 from workers.context import TaskContext, TimeIsUpError
 from workers.reduction.driver import drive
 from workers.reduction.judge import Judge

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from app.domain.job.spec import BuildOptions, JobSpec
-from app.domain.verdicts.criteria import BySignature
-from app.domain.verdicts.failures import ABORTS, read_failure
+from app.criteria.criteria import BySignature
+from app.criteria.failures import ABORTS, read_failure
+from app.model.spec import BuildOptions, JobSpec
 from workers.passes.counting import Counter
 from workers.reduction.judge import Judge, Side
 

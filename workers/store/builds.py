@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from sqlalchemy import select, update
 
+from app.builds.series import drop_series, mark_used
 from app.db.models import IN_SERIES, Build, Series, now
-from app.domain.builds.recipe import Recipe
-from app.domain.job.nodes import SPARE
-from app.domain.search.ordering.hints import Dependencies
-from app.jobs.series import drop_series, mark_used
 from app.jobs.service import Service
+from app.model.builds.recipe import Recipe
+from app.model.nodes import SPARE
+from app.planner.ordering.hints import Dependencies
 from workers.context import TaskContext
+from workers.packages.host import Host
 from workers.store.bucket import Bucket, PublishedBucket, StoreError
 from workers.store.files import Files
 from workers.store.patches import DamagedError, checksum
 from workers.store.products import Product
 from workers.store.series import SeriesFolder
 from workers.store.toolchains import RelinkError, add_toolchain, restore_toolchain
-from workers.toolchains.host import Host
 
 SERIES_PREFIX = "culprit-series-"
 _IDENTITY = "culprit-store"

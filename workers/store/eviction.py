@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from app.builds.series import drop_series, least_used_first, series_in_use
 from app.db.models import Series
-from app.jobs.series import drop_series, least_used_first, series_in_use
 from workers.store.builds import Store
 
 

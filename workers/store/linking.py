@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from app.domain.model import Value
 from app.errors import MachineError
+from app.model.value import Value
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.execution.sandbox import ROOT
-from workers.toolchains.host import Host, require_room
+from workers.packages.host import Host, require_room
+from workers.run.process import Bounds
+from workers.run.sandbox import ROOT
 
 _SECONDS = 1800
 _ARCHIVING = re.compile(r"/llvm-ar D?qc (\S+\.a) +(?:--thin +)?([^&]*)")

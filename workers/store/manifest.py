@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from app.domain.builds.tools import TOOLS
-from app.domain.model import Value
+from app.model.builds.tools import TOOLS
+from app.model.value import Value
 from workers.store.linking import Links
 from workers.store.patches import Chain
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from app.domain.search.ordering.hints import Dependencies
+from app.planner.ordering.hints import Dependencies
 from workers.blocking import each
 from workers.context import TaskContext
 from workers.store.linking import Linkable

@@ -11,13 +11,13 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import String, select, type_coerce, update
 
+from app.builds.records import add_build
 from app.db.models import IN_SERIES, Build, Series
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import Recipe
-from app.domain.job.targets import Commit
-from app.domain.model import Value
-from app.jobs.builds import add_build
-from app.jobs.outcomes import BuildEnded
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import Recipe
+from app.model.targets import Commit
+from app.model.value import Value
+from app.queue.outcomes import BuildEnded
 from app.zstd import zstd
 from workers.blocking import each
 from workers.context import TaskContext

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from app.settings import Settings
+from workers.packages.host import is_full, remove_tree
 from workers.store.builds import SERIES_PREFIX
 from workers.store.unpacked import remove_unless_held
-from workers.toolchains.host import is_full, remove_tree
 
 SPARE_STORE = "spare-builds"
 _ROOM = 10**10  # bytes

@@ -15,7 +15,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import TypeAdapter, ValidationError
 
-from app.domain.search.ordering.hints import Dependencies
+from app.planner.ordering.hints import Dependencies
 from workers.blocking import each
 from workers.context import TaskContext
 from workers.store.bucket import Bucket

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from app.jobs.service import Service
 from workers.context import TaskContext
+from workers.packages.host import Host
 from workers.store.bucket import StoreError
 from workers.store.builds import Source, Store
 from workers.store.eviction import evict_a_share, trim_store
@@ -15,7 +16,6 @@ from workers.store.leftovers import remove_leftovers
 from workers.store.products import Product
 from workers.store.published import update_index
 from workers.store.room import SPARE_STORE, means_no_room, store_place
-from workers.toolchains.host import Host
 
 _SPARE_SECONDS = 600
 _ROOM_TO_MAKE = 1 / 10  # of a store that is full before its bound

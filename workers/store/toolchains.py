@@ -4,13 +4,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from workers.context import TaskContext
+from workers.packages.host import Host
 from workers.store.files import Files
 from workers.store.linking import Links, link
 from workers.store.manifest import Manifest
 from workers.store.patches import Chain, DamagedError, checksum_of
 from workers.store.products import Product
 from workers.store.series import SeriesFolder
-from workers.toolchains.host import Host
 
 
 class RelinkError(Exception):

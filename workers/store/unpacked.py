@@ -9,9 +9,9 @@ from pathlib import Path
 
 from workers.blocking import locked
 from workers.context import TaskContext
+from workers.packages.host import Host, remove_tree
 from workers.store.builds import Store
 from workers.store.patches import checksum
-from workers.toolchains.host import Host, remove_tree
 
 _KEPT = 4  # the bad end, a window's two edges, and one more
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.domain.job.spec import Submission
 from app.errors import InputError
 from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, MAX_REPORT_LINES
+from app.model.spec import Submission
 from culprit.commands.flags import JobFlags
 from culprit.jobfile import read_submission
 from tests.support.processes import culprit

@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from app.domain.job.spec import Submission
 from app.errors import InputError
 from app.intake.archives import MAX_MEMBERS, unpack
+from app.intake.downloads import MAX_DOWNLOAD_BYTES, DownloadError
 from app.intake.draft import draft_report
-from app.integrations.downloads import MAX_DOWNLOAD_BYTES, DownloadError
+from app.model.spec import Submission
 from tests.support.github import Site
 
 IR = b"define void @f() {\n  ret void\n}\n"

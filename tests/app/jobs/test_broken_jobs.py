@@ -9,7 +9,7 @@ from app.db.models import Job, TaskRecord, now
 from app.jobs import transition
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
-from app.jobs.sweeper import sweep
+from app.queue.sweeper import sweep
 from tests.support.projects import BAD, GOOD, make_history
 
 

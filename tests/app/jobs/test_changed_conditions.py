@@ -75,7 +75,7 @@ def test_a_culprit_that_cannot_be_described_is_still_named(node, service, commit
     def fail(*_):
         raise MachineError("git is unwell")
 
-    monkeypatch.setattr("workers.tasks.describe", fail)
+    monkeypatch.setattr("workers.tasks.handlers.describe", fail)
     monkeypatch.setattr("app.jobs.retries.MAX_ATTEMPTS", 1)
     job = node.bisect(good=commits[0], bad="main")
     assert (job.state, job.conclusion.commit) == ("finished", commits[5])

@@ -7,10 +7,10 @@ import pytest
 
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
-from app.reporting.sentences import evidence
+from app.report.sentences import evidence
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history, tool_files
-from workers.execution.reproducer import Reproducer
+from workers.run.executor import Reproducer
 
 
 def verdict_on(job, commit):

@@ -13,7 +13,7 @@ from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, gated, make_history
 from workers.housekeeping import tidy
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 # The build fails with the words in the file `fault`, unless the file `spared` names its commit.
 FAULTY = gated("""cd "$CCACHE_DIR" && test -e fault || exit 0

@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import func, insert, select
 
+from app.builds.records import attempts_for
 from app.db import clock
 from app.db.models import Build, Job
-from app.domain.job.history import Line
-from app.domain.job.targets import Commit
-from app.jobs.builds import attempts_for
 from app.jobs.listing import Filter, list_jobs
 from app.jobs.submission import cancel
+from app.model.history import Line
+from app.model.targets import Commit
 from culprit.client import Client
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, make_history

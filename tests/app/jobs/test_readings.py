@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from app.domain.job.spec import Submission
 from app.intake.draft import draft_report
 from app.jobs.submission import Origin, submit
+from app.model.spec import Submission
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history

@@ -17,8 +17,8 @@ from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
 from tests.support.releases import letters, list_releases
 from workers.housekeeping import tidy
+from workers.packages.installed import PARTS_FILE
 from workers.store.stores import Stores
-from workers.toolchains.installed import PARTS_FILE
 
 CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
 ERROR = "echo 'a.c:1:2: error: no member (x)' >&2; exit 1"

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
+from app.builds.ahead import cost_so_far, start_passes
 from app.db.models import Build, Job, TaskRecord, now
 from app.errors import InputError
-from app.jobs import leases
-from app.jobs.ahead import cost_so_far, start_passes
 from app.jobs.results import job_result
+from app.queue import leases
 from app.settings import load_settings
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, make_history, tool_files
@@ -75,7 +75,7 @@ def test_idle_nodes_keep_a_grid_that_jobs_then_use(ahead, node, service, repo, m
         assert session.scalars(select(Job.headline)).one().startswith("Built 4 commits ahead")
 
     history.commit("One more", tool_files(BAD, "more"))
-    monkeypatch.setattr("app.jobs.ahead.now", lambda: now() + timedelta(hours=1))
+    monkeypatch.setattr("app.builds.ahead.now", lambda: now() + timedelta(hours=1))
     start_passes(service)
     while node.step():
         pass

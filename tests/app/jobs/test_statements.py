@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.jobs import leases
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
-from app.reporting.sentences import evidence
+from app.queue import leases
+from app.report.sentences import evidence
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, gated, make_history
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.jobs.ahead import start_passes
-from app.reporting.markdown import markdown_report
+from app.builds.ahead import start_passes
+from app.report.markdown import markdown_report
 from tests.support.archives import tar
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history, tool_files
 

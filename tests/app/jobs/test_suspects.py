@@ -2,9 +2,9 @@
 
 import pytest
 
-from app.integrations.senders import configured_senders
-from app.jobs.outbox import deliver
-from app.reporting.markdown import _progress
+from app.notify.outbox import deliver
+from app.notify.senders import configured_senders
+from app.report.markdown import _progress
 from culprit import terminal
 from tests.support.suspects import job_with_a_cheap_culprit
 

@@ -3,12 +3,12 @@
 import pytest
 
 from app.jobs.results import job_result
-from app.jobs.sweeper import sweep
+from app.queue.sweeper import sweep
 from tests.support.inline import InlineNode
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history
 from workers.building import recipes
 from workers.building.identity import build_tools
-from workers.execution.reproducer import Reproducer
+from workers.run.executor import Reproducer
 
 TIME = {"pattern": r"took (\d+)"}
 

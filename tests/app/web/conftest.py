@@ -10,7 +10,7 @@ from app.application import create_application
 from app.tokens import create_token
 from culprit.server import Server
 from tests.support import programs
-from workers.toolchains.host import Host
+from workers.packages.host import Host
 
 PATIENCE_MS = 120_000  # only keeps a broken test from hanging
 

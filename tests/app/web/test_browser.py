@@ -6,10 +6,10 @@ import zipfile
 from playwright.sync_api import expect
 
 from app.db.models import Job, Outbox, ProjectRefs
-from app.jobs import leases
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
+from app.queue import leases
 from app.tokens import revoke_tokens
 from tests.app.web.using import REPORT, arrive, field, press, stored_files
 from tests.support.crashes import CRASHING_IR, RELEASES, padding

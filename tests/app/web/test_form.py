@@ -5,9 +5,9 @@ import json
 import pytest
 from bs4 import BeautifulSoup
 
-from app.domain.job.spec import JobSpec, Submission
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
+from app.model.spec import JobSpec, Submission
 from app.web.fields import job_from, values_from
 from app.web.prefill import examples, from_example
 from tests.support.projects import GOOD, make_history

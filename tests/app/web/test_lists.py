@@ -5,12 +5,12 @@ from datetime import timedelta
 from bs4 import BeautifulSoup
 from sqlalchemy import update
 
+from app.builds.ahead import start_passes
 from app.db.models import Node, TaskRecord, now
-from app.domain.job.spec import Submission
-from app.jobs.ahead import start_passes
 from app.jobs.results import read_logs
 from app.jobs.submission import Origin, submit
-from app.jobs.sweeper import sweep
+from app.model.spec import Submission
+from app.queue.sweeper import sweep
 from app.tokens import create_token, find_token
 from tests.app.web.test_pages import texts
 from tests.support.projects import BAD, GOOD, make_history

@@ -6,12 +6,12 @@ import pytest
 from bs4 import BeautifulSoup
 
 from app.db.models import Job, Node, TaskRecord, now
-from app.domain.gpu.equipment import Equipment, Gpu
-from app.domain.job.history import Line
-from app.domain.job.result import CommitVerdict, Progress, ReleaseVerdict
-from app.domain.job.targets import Commit
-from app.domain.job.tasks import BuildTarget
 from app.jobs.results import job_result
+from app.model.gpu.equipment import Equipment, Gpu
+from app.model.history import Line
+from app.model.result import CommitVerdict, Progress, ReleaseVerdict
+from app.model.targets import Commit
+from app.planner.tasks import BuildTarget
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
 
 

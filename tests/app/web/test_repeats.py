@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from app.integrations.senders import configured_senders
-from app.jobs.outbox import deliver
 from app.jobs.results import job_result
+from app.notify.outbox import deliver
+from app.notify.senders import configured_senders
 from app.tokens import create_token
 from tests.app.web.using import Held, arrive, attach, field, job_ids, press, stored_files
 from tests.support.projects import BAD, GOOD, make_history

@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from app.db.models import Node
-from app.domain.gpu.equipment import Equipment, Gpu
 from app.jobs.results import job_result
+from app.model.gpu.equipment import Equipment, Gpu
 from tests.app.web.using import arrive, field, press
 from tests.support.projects import BAD, GOOD, gated, make_history
 

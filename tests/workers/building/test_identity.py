@@ -11,9 +11,9 @@ import pytest
 import workers
 
 ASKING = """
-from app.domain.builds.needs import infer_needs
-from app.domain.builds.recipe import Recipe
-from app.domain.job.spec import JobSpec
+from app.model.builds.needs import infer_needs
+from app.model.builds.recipe import Recipe
+from app.model.spec import JobSpec
 from workers.building.identity import build_tools, instructions_for
 for command in ("opt a.ll", "flang a.f90", "clang -fopenmp --offload-arch=sm_80 a.c"):
     needs = infer_needs(JobSpec(command=command), {})

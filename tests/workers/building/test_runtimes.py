@@ -4,13 +4,13 @@ import shlex
 
 import pytest
 
-from app.domain.builds.needs import infer_needs
-from app.domain.job.spec import JobSpec
+from app.model.builds.needs import infer_needs
+from app.model.spec import JobSpec
 from examples.history import History
 from workers.building.recipes import LLVMRecipe, Places
 from workers.building.tree import TreeOnDisk
 from workers.context import TaskContext
-from workers.execution.process import Bounds
+from workers.run.process import Bounds
 
 COMMAND = "clang -fopenmp --offload-arch=sm_80 a.c"
 TODAY = ["offload", "openmp/device"]

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from app.domain.builds.needs import Needs
-from app.domain.builds.recipe import Recipe
-from app.domain.job.targets import Commit, Revert
-from app.jobs.builds import add_build
+from app.builds.records import add_build
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import Recipe
+from app.model.targets import Commit, Revert
 from tests.support.changes import CHANGES, CMAKE, ChangingHistory, plain_build
 from workers.building.builder import build
 from workers.building.commands import Commands
@@ -17,8 +17,8 @@ from workers.building.recipes import LLVMRecipe, Places
 from workers.building.tree import TreeOnDisk
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
+from workers.packages.host import remove_tree
 from workers.store.builds import Source
-from workers.toolchains.host import remove_tree
 
 NEEDS = Needs(tools=("llc",), backends=("X86",), assertions=True, optimize=False)
 RECIPE = Recipe(name="llvm", needs=NEEDS, build_tools=build_tools())

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import programs
 from workers.context import TaskContext
-from workers.execution.process import Bounds
-from workers.toolchains.host import Host
+from workers.packages.host import Host
+from workers.run.process import Bounds
 
 
 @pytest.fixture(scope="session")

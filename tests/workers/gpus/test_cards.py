@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from app.domain.gpu.equipment import Gpu
 from app.errors import MachineError
+from app.model.gpu.equipment import Gpu
 from app.settings import Settings, load_settings
 from workers.gpus.cards import Card, amd_cards, find_cards
 from workers.gpus.locks import if_free

@@ -6,22 +6,22 @@ from itertools import pairwise
 import pytest
 
 from app.config import Limits
-from app.domain.builds.needs import infer_needs
-from app.domain.job.nodes import Requirements
-from app.domain.job.spec import Submission
-from app.domain.verdicts.learning import learn
-from app.jobs import leases
+from app.criteria.learning import learn
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, cancel
-from app.jobs.sweeper import sweep
+from app.model.builds.needs import infer_needs
+from app.model.nodes import Requirements
+from app.model.spec import Submission
+from app.queue import leases
+from app.queue.sweeper import sweep
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, make_history
 from workers.context import TaskContext
-from workers.execution.reproducer import Reproducer
-from workers.execution.toolchain import Toolchain
 from workers.gpus.setup import GpuSetup
+from workers.run.executor import Reproducer
+from workers.run.toolchain import Toolchain
 
 A100, H100 = "A100,8,0", "H100,9,0"
 ON_GPU = {"command": "true", "run": "tool", "gpu": "nvidia"}

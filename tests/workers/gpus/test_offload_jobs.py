@@ -5,24 +5,24 @@ from pathlib import Path
 import pytest
 
 from app.config import read_toml
-from app.domain.builds.needs import infer_needs
-from app.domain.gpu.equipment import Equipment, Gpu, Toolkit
-from app.domain.gpu.offload import compiles
-from app.domain.gpu.preflight import OldestClang, place
-from app.domain.job.nodes import Requirements
-from app.domain.job.scripts import simple_commands
-from app.domain.job.spec import JobSpec
 from app.errors import InputError
 from app.jobs.results import job_result
+from app.model.builds.needs import infer_needs
+from app.model.gpu.equipment import Equipment, Gpu, Toolkit
+from app.model.gpu.offload import compiles
+from app.model.gpu.preflight import OldestClang, place
+from app.model.nodes import Requirements
+from app.model.scripts import simple_commands
+from app.model.spec import JobSpec
 from examples.history import History
 from tests.support.inline import InlineNode
 from workers.context import TaskContext
-from workers.execution.reproducer import Reproducer
-from workers.execution.toolchain import Toolchain
 from workers.gpus.canary import toolchain_canary
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
 from workers.gpus.toolkits import DOWNLOADS, find_toolkits
+from workers.run.executor import Reproducer
+from workers.run.toolchain import Toolchain
 
 NVIDIA = "-fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -Xopenmp-target=nvptx64-nvidia-cuda -march=sm_80"
 ROCM = Toolkit(kind="ROCm", version="6.1", architectures=("gfx90a",))

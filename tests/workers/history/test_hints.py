@@ -3,8 +3,8 @@
 from sqlalchemy import select
 
 from app.db.models import Job
-from app.domain.search.ordering.hints import Hints, share
 from app.errors import MachineError
+from app.planner.ordering.hints import Hints, share
 from examples.history import History
 from tests.support.projects import BAD, GOOD, make_history
 
@@ -78,7 +78,7 @@ def test_a_job_goes_on_without_hints_if_they_cannot_be_had(node, repo, monkeypat
     def fail(*_, **__):
         raise MachineError("git failed.")
 
-    monkeypatch.setattr("workers.tasks.changes_along", fail)
+    monkeypatch.setattr("workers.tasks.handlers.changes_along", fail)
     monkeypatch.setattr("app.jobs.retries.MAX_ATTEMPTS", 1)
     history = make_history(repo, [GOOD] * 3 + [BAD] * 3)
     assert node.bisect(good=history.commits[0], bad="main").conclusion.commit == history.commits[3]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.domain.search import later_stages
 from app.jobs.results import artifact
+from app.planner import later_stages
 from tests.support.crashes import CRASHING_IR, CRASHING_OPT, OVERFLOW_C, RELEASES, UNSELECTABLE_C
 from tests.support.inline import InlineNode
 from tests.support.projects import AS_LLC, make_history

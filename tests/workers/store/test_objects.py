@@ -10,6 +10,7 @@ from app.jobs.submission import cancel
 from examples.history import History
 from tests.support.stores import files_in, size_of, stored
 from workers.context import TaskContext
+from workers.packages.host import remove_tree
 from workers.store import toolchains
 from workers.store.bucket import Bucket
 from workers.store.builds import Store
@@ -17,7 +18,6 @@ from workers.store.files import Files
 from workers.store.manifest import Manifest
 from workers.store.patches import Link, checksum
 from workers.store.series import SeriesFolder
-from workers.toolchains.host import remove_tree
 
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(LLVM C)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.jobs.forgetting import forget_builds
+from app.builds.forgetting import forget_builds
+from app.builds.stored import stored_builds
 from app.jobs.results import read_logs
-from app.jobs.stored import stored_builds
-from app.reporting.markdown import markdown_report
+from app.report.markdown import markdown_report
 from app.zstd import zstd
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.servers import free_port

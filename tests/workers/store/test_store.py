@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, update
 
+from app.builds.ahead import start_passes
 from app.db.models import Job, now
-from app.jobs.ahead import start_passes
 from app.jobs.results import read_logs
 from app.jobs.submission import cancel
 from examples.history import History
@@ -18,9 +18,9 @@ from tests.support.stand_in import StandIn
 from tests.support.stores import files_in, requests_to_buckets, size_of, stored
 from workers.context import TaskContext
 from workers.housekeeping import tidy
+from workers.packages.host import remove_tree
 from workers.store.bucket import Bucket, StoreError
 from workers.store.room import make_room
-from workers.toolchains.host import remove_tree
 
 
 def notes(job):
@@ -176,7 +176,7 @@ def test_a_full_store_keeps_trunks_newest_commits_and_is_not_filled_for_ever(nod
     node = node_with("a", 'store_gb = 8e-6\n[[builds.ahead]]\ncommand = "tool"\nevery = 1')
 
     def keep_up(hours):
-        monkeypatch.setattr("app.jobs.ahead.now", lambda: now() + timedelta(hours=hours))
+        monkeypatch.setattr("app.builds.ahead.now", lambda: now() + timedelta(hours=hours))
         start_passes(node.service)
         return sum(work.task.kind == "build" for work in iter(node.step, None))
 

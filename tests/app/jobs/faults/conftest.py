@@ -5,10 +5,10 @@ import shutil
 import psutil
 import pytest
 
-from app.domain.job.result import OPEN_STATES
-from app.domain.job.spec import Submission
 from app.jobs.results import job_result
 from app.jobs.submission import Origin, submit
+from app.model.result import OPEN_STATES
+from app.model.spec import Submission
 from tests.support.projects import BAD, GOOD, gated, make_history
 from tests.support.servers import wait_until
 

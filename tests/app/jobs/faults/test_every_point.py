@@ -9,10 +9,11 @@ from sqlalchemy import delete, event, update
 from sqlalchemy.orm import Session
 
 from app.db.models import Build, TaskRecord, now
-from app.domain.job.result import OPEN_STATES
-from app.jobs import leases, retries
+from app.jobs import retries
 from app.jobs.results import job_result
-from app.jobs.sweeper import sweep
+from app.model.result import OPEN_STATES
+from app.queue import leases
+from app.queue.sweeper import sweep
 from tests.support.projects import BAD, GOOD, make_history
 
 

@@ -1,0 +1,1 @@
+"""The record of the builds that all jobs share."""

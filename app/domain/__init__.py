@@ -1,1 +1,0 @@
-"""Jobs, failures, verdicts and the search. Pure: no I/O, no clock, no framework."""

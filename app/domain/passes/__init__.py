@@ -1,1 +1,0 @@
-"""Finding the pass after which a failure shows."""

@@ -1,1 +1,0 @@
-"""The planner: from the evidence to the next tasks, or to a finding."""

@@ -1,1 +1,0 @@
-"""From what a run printed to good, bad or other."""

@@ -1,0 +1,1 @@
+"""Jobs, reproducers, toolchains, runs and results, as plain values."""

@@ -1,0 +1,153 @@
+"""What a job needs built, inferred from its commands and files."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, get_args
+
+from app.model.builds.tools import BACKENDS, NATIVE, TOOLS
+from app.model.gpu.offload import Compile, Language, compiles
+from app.model.patterns import per_line
+from app.model.scripts import drivers_in, is_archive, simple_commands, tools_in
+from app.model.spec import JobSpec, Runtime
+from app.model.value import Value
+
+# An -O0 build takes a third of the time and runs so many times slower, which shows from about this much input.
+UNOPTIMIZED_SLOWDOWN = 14
+HEAVY_INPUT_BYTES = 1 << 20
+
+_TARGET_FLAG = re.compile(r"-(?:mtriple|triple|target)[= ]+['\"]?([\w.-]+)")
+_LLC_ARCH_FLAG = re.compile(r"-march[= ]+['\"]?([\w.-]+)")
+_GPU_WORD = re.compile(r"\b(?:sm_\d+|gfx\d\w+|nvptx|amdgcn|amdgpu[\d.a-f]*-amd)")
+_TEST_DIALECT = re.compile(rb'[\s"!#]test\.[a-z_]')
+_GPU_BACKENDS = {"nvidia": "NVPTX", "amd": "AMDGPU"}
+
+
+CompilerRtPart = Literal["asan", "cfi", "dfsan", "fuzzer", "hwasan", "msan", "profile", "safestack", "tsan", "ubsan"]
+COMPILER_RT_PARTS = get_args(CompilerRtPart)
+# What is left out unless a job calls for it.
+Feature = Literal["analyzer", "lto", "mlir-tests", CompilerRtPart]
+_SANITIZERS: dict[str, Feature] = {
+    "address": "asan", "leak": "asan", "cfi": "cfi", "dataflow": "dfsan", "fuzzer": "fuzzer", "hwaddress": "hwasan",
+    "memory": "msan", "safe-stack": "safestack", "thread": "tsan",
+}  # fmt: skip
+_PROFILES = r"--coverage|-fprofile-arcs|-f(?:cs-)?profile-(?:instr-)?generate(?:=\S*)?"
+
+
+class Needs(Value):
+    tools: tuple[str, ...]
+    backends: tuple[str, ...]
+    assertions: bool
+    optimize: bool
+    offload: tuple[Language, ...] = ()
+    runtimes: tuple[Runtime, ...] = ()
+    architectures: tuple[str, ...] = ()
+    """Of the GPUs that offloading compiles for."""
+    features: tuple[Feature, ...] = ()
+
+    @property
+    def projects(self) -> list[str]:
+        return sorted({project for tool in self.tools for project in TOOLS[tool].projects})
+
+
+# A build that has more of each of these can run the job too.
+EXTENT = {"tools", "backends", "offload", "runtimes", "architectures", "features"}
+
+
+def infer_needs(spec: JobSpec, files: Mapping[str, bytes]) -> Needs:
+    commands = simple_commands(spec, files)
+    calls = compiles(commands)
+    runtimes = _runtimes(calls, files) if spec.build.runtimes is None else set(spec.build.runtimes)
+    architectures = spec.build.architectures or [name for call in calls for name in call.architectures]
+    offload = {call.language for call in calls if call.language}
+    if architectures and "openmp" in runtimes and not offload:  # the flags are out of sight, in an archive
+        offload.add("openmp")
+    tools = {*spec.build.tools} or {tool for command in commands for tool in tools_in(command)}
+    input_backends = _backends(triple for name, content in files.items() for triple in _triples(name, content))
+    backends = {*spec.build.backends} or {b for command in commands for b in _backends_for(command, input_backends)}
+    if runtimes:
+        tools.add("clang")
+        backends |= {NATIVE} | _backends(architectures)
+    if offload and "AMDGPU" in backends and any(call.assembles for call in calls):
+        tools.add("ld.lld")  # the device's linker
+    features = _features(commands, calls)
+    if "mlir-opt" in tools and any(
+        name.endswith(".mlir") and _TEST_DIALECT.search(data) for name, data in files.items()
+    ):
+        features.add("mlir-tests")
+    if "lto" in features:
+        tools.add("ld.lld")  # GNU ld would need a plugin, and that needs its headers
+    timed = spec.metric is not None or any(rule.timed_out for rule in spec.bad_when)
+    heavy = sum(map(len, files.values())) > HEAVY_INPUT_BYTES or any(map(is_archive, files))
+    return Needs(
+        tools=tuple(sorted(tools)),
+        backends=tuple(sorted(backends or input_backends or {NATIVE})),
+        assertions=spec.build.assertions,
+        optimize=(timed or heavy) if spec.build.optimize is None else spec.build.optimize,
+        offload=tuple(sorted(offload)),
+        runtimes=tuple(sorted(runtimes)),
+        architectures=tuple(sorted(set(architectures))),
+        features=tuple(sorted(features)),
+    )
+
+
+def _runtimes(calls: Sequence[Compile], files: Mapping[str, bytes]) -> set[Runtime]:
+    """Building them is slow, so a command that stops short of linking goes without where it can."""
+    includes = any(re.search(rb"<omp\.h>|(?i:use +omp_lib)", content[:HEAVY_INPUT_BYTES]) for content in files.values())
+    runtimes: set[Runtime] = set()
+    for call in calls:
+        if call.openmp and (call.links or includes or (call.language == "openmp" and call.takes_device_libraries)):
+            runtimes.add("openmp")
+        if call.links and "flang" in drivers_in(call.command):
+            runtimes.add("flang")
+        if _parts_of_compiler_rt(call) or (call.links and call.has(r"--?rtlib=compiler-rt")):
+            runtimes.add("compiler-rt")
+        if call.has(r"--?stdlib=libc\+\+"):
+            runtimes.add("libc++")
+    return runtimes
+
+
+def _parts_of_compiler_rt(call: Compile) -> set[Feature]:
+    if not call.links:
+        return set()
+    parts: set[Feature] = {_SANITIZERS.get(name, "ubsan") for name in call.sanitizers}
+    return parts | {"profile"} if call.has(_PROFILES) else parts
+
+
+def _features(commands: Sequence[str], calls: Sequence[Compile]) -> set[Feature]:
+    features = {part for call in calls for part in _parts_of_compiler_rt(call)}
+    if any(call.links and call.has(r"-flto(?:=\S+)?") and not call.has(r"-fuse-ld=\S+") for call in calls):
+        features.add("lto")
+    for command in commands:
+        if (
+            tools_in(command)
+            and re.search(r"\s--?analyze\b|clang-analyzer-", command)
+            and "opt" not in tools_in(command)
+        ):
+            features.add("analyzer")
+        if "mlir-opt" in tools_in(command) and re.search(r"[-(,]test-[a-z]", command):
+            features.add("mlir-tests")
+    return features
+
+
+def _backends_for(command: str, input_backends: set[str]) -> set[str]:
+    targets = {TOOLS[tool].target for tool in tools_in(command)}
+    named = _backends(_TARGET_FLAG.findall(command))
+    gpus = _backends(_GPU_WORD.findall(command))
+    if drivers_in(command):
+        return (named or {NATIVE}) | gpus | {_GPU_BACKENDS[vendor] for vendor in Compile(command).vendors}
+    if targets & {"lli", "mlir-runner", "mlir-cpu-runner"}:
+        return {NATIVE}
+    if targets & {"llc", "opt", "llvm-mc", "llvm-mca"}:
+        return named or _backends(_LLC_ARCH_FLAG.findall(command)) or gpus or input_backends
+    return named | gpus  # a flag kept in a shell variable, say
+
+
+def _backends(architectures: Iterable[str]) -> set[str]:
+    first_matches = (next((b for b, start in BACKENDS.items() if re.match(start, a)), None) for a in architectures)
+    return {backend for backend in first_matches if backend}
+
+
+def _triples(name: str, content: bytes) -> list[str]:
+    if name.endswith(".bc"):  # bitcode's string table, at its end, spells the triple out
+        return per_line(rf"((?:{'|'.join(BACKENDS.values())})\w*)-\w*-\w").findall(content[-65_536:].decode("latin-1"))
+    return [triple.decode() for triple in re.findall(rb'target[ _]triple *= *"([\w.-]+)', content)]

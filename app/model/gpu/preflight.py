@@ -1,0 +1,200 @@
+"""Choosing what an offload job runs with, and refusing, before any build, one that could only go wrong."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from app.errors import InputError
+from app.model.builds.needs import Needs
+from app.model.gpu.equipment import Placement, Toolkit, ToolkitKind, plain_architecture, vendor_of
+from app.model.gpu.offload import TRIPLES, Compile, compiles
+from app.model.revisions import version_key
+from app.model.scripts import simple_commands, split_commands
+from app.model.spec import JobSpec
+
+_ASKS_THE_GPU = re.compile(
+    r"--offload-arch=native|-Xopenmp-target\S* +-march=native"
+    r"|(?<![\w-])(?:nvptx-arch|amdgpu-arch|offload-arch|nvidia-smi|rocminfo|rocm_agent_enumerator)\b"
+)
+_HIDES_THE_GPU = re.compile(r"""\b(?:CUDA|ROCR|HIP)_VISIBLE_DEVICES=(?!["']?0)\S*""")
+_CUDA_TOOL = re.compile(r"(?<![\w'\"/-])(?:ptxas|nvlink|fatbinary|nvcc)\s+-|\$\{?CUDA_PATH")
+# It changed the header of GPU binaries, and OpenMP's runtime crashed on that until September 2025.
+_NEW_ELF_CUDA = 13
+
+
+class OldestClang(NamedTuple):
+    """What the driver at the older end of the range knows."""
+
+    name: str
+    architectures: Collection[str]
+    newest_cuda: str | None
+    takes_offload_arch: bool
+    """For OpenMP."""
+    major: int | None = None
+
+
+def place(
+    spec: JobSpec,
+    files: Mapping[str, bytes],
+    needs: Needs,
+    toolkits: Collection[Toolkit],
+    oldest: OldestClang | None = None,
+) -> Placement:
+    commands = simple_commands(spec, files)
+    calls = [call for call in compiles(commands) if call.language]
+    for call in calls:
+        _check_flags(call, needs)
+    if calls:
+        _check_steps(spec, files, calls)
+    if oldest:
+        _check_oldest(oldest, calls, needs)
+    cards = _cards(spec, files, needs)
+    if (cards or spec.gpu) and (hiding := next(filter(None, map(_HIDES_THE_GPU.search, commands)), None)):
+        raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.")
+    kinds = _kinds_of_toolkit(spec, commands, calls, needs, cards)
+    choices = [_suitable_toolkits(kind, calls, needs, toolkits, oldest, bool(cards)) for kind in kinds]
+    first = choices[0][0] if choices else None
+    # Few nodes have both vendors' toolkits installed, but any can download one.
+    second = max(choices[1], key=lambda t: t.downloaded != choices[0][0].downloaded) if choices[1:] else None
+    return Placement(toolkit=first, second_toolkit=second, architectures=cards)
+
+
+def _check_flags(call: Compile, needs: Needs) -> None:
+    unnamed = call.language == "openmp" and not needs.architectures and not call.has("-cc1|-fc1")
+    if asks := _ASKS_THE_GPU.search(call.command) or (unnamed and not call.has("-fsyntax-only|-E") and call.vendors):
+        how = f"'{asks[0]}'" if isinstance(asks, re.Match) else "Offloading with no architecture named"
+        raise InputError(
+            f"{how} asks a GPU for its architecture, and compiling has none; name one, as in {_portable('sm_80')}."
+        )
+    if path := re.search(r"--(cuda|rocm)-path=/(?!usr/)\S*", call.command):
+        raise InputError(f"{path[0]} is out of the sandbox's sight; remove the flag, and Culprit supplies a toolkit.")
+
+
+def _check_steps(spec: JobSpec, files: Mapping[str, bytes], calls: Sequence[Compile]) -> None:
+    commands = split_commands(spec.command)
+    if asks := next(filter(None, map(_ASKS_THE_GPU.search, commands)), None):
+        raise InputError(f"'{asks[0]}' asks for a GPU, and only the step 'run' has one; name the architecture instead.")
+    if any(call.links and call.vendors for call in calls) and (program := _program(commands, files)):
+        raise InputError(
+            f"'command' starts {program}, which would find no GPU and run on the host; move that to 'run'."
+        )
+
+
+def _check_oldest(oldest: OldestClang, calls: Sequence[Compile], needs: Needs) -> None:
+    for name in needs.architectures:
+        older = [known for known in oldest.architectures if vendor_of(known) == vendor_of(name)]
+        if older and name not in older and not name.endswith("generic"):
+            example = max(older, key=lambda known: (len(known), known))
+            raise InputError(
+                f"{oldest.name} does not know {name}; compile for {example}, or start from a newer revision."
+            )
+    for call in calls:
+        ignored = call.language == "openmp" and call.has(r"--offload-arch=\S+") and not call.has(r"-Xopenmp-target\S*")
+        if ignored and call.architectures and not oldest.takes_offload_arch:
+            raise InputError(
+                f"{oldest.name} ignores --offload-arch for OpenMP, and would pass without offloading; "
+                f"write {_portable(call.architectures[0])} instead."
+            )
+
+
+def _cards(spec: JobSpec, files: Mapping[str, bytes], needs: Needs) -> tuple[str, ...]:
+    """An offloading program runs only on the cards that it is compiled for."""
+    if not (needs.architectures and spec.run and (spec.gpu or _program(split_commands(spec.run), files))):
+        return ()
+    if not spec.gpu:
+        return needs.architectures
+    by_vendor = [name for name in needs.architectures if vendor_of(name) in spec.gpu]
+    named = [gpu for gpu in spec.gpu if any(_runs_on(name, gpu, needs) for name in needs.architectures)]
+    if not by_vendor and not named:
+        raise InputError(
+            f"The program is compiled for {' and '.join(needs.architectures)}, and would not run on "
+            f"{' or '.join(spec.gpu)}; make the flags and 'gpu' agree."
+        )
+    return tuple(dict.fromkeys(by_vendor + named))
+
+
+def _runs_on(compiled: str, card: str, needs: Needs) -> bool:
+    compiled, card = plain_architecture(compiled), plain_architecture(card)
+    if not (compiled.startswith("sm_") and card.startswith("sm_")):
+        return compiled == card
+    # Machine code suits later cards of its generation. CUDA programs may also carry PTX, which suits all later ones.
+    return int(compiled[3:]) <= int(card[3:]) and (compiled[:-1] == card[:-1] or "openmp" not in needs.offload)
+
+
+def _kinds_of_toolkit(
+    spec: JobSpec, commands: Sequence[str], calls: Sequence[Compile], needs: Needs, cards: Sequence[str]
+) -> list[ToolkitKind]:
+    """That of the cards first."""
+    using = [call for call in calls if call.takes_toolkit]
+    vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
+    assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
+    if not ("nvidia" in vendors or assembled or any(map(_CUDA_TOOL.search, commands))):
+        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, spec.gpu)} else []
+    if "amd" not in vendors:
+        return ["CUDA"]
+    return ["ROCm", "CUDA"] if {*map(vendor_of, cards)} == {"amd"} else ["CUDA", "ROCm"]
+
+
+def _suitable_toolkits(
+    kind: ToolkitKind,
+    calls: Sequence[Compile],
+    needs: Needs,
+    toolkits: Collection[Toolkit],
+    oldest: OldestClang | None,
+    on_gpu: bool,
+) -> list[Toolkit]:
+    """The best first."""
+    names = [n for n in needs.architectures if n.startswith("sm_" if kind == "CUDA" else "gfx") and "generic" not in n]
+    offered = [toolkit for toolkit in toolkits if toolkit.kind == kind]
+    suitable = [t for t in offered if {*map(plain_architecture, names)} <= {*t.architectures}]
+    if not offered:
+        raise InputError(f"The job needs {kind}, which no worker has; list it under 'toolkits' in the configuration.")
+    if not suitable:
+        raise InputError(
+            f"{' and '.join(sorted({*map(str, offered)}))} cannot compile for {' and '.join(names)}; "
+            "choose another architecture, or list a toolkit that knows it under 'toolkits' in the configuration."
+        )
+    if oldest and oldest.major and any(call.takes_toolkit for call in calls):
+        suitable = _readable_by(oldest.name, oldest.major, suitable)
+    known = version_key(oldest.newest_cuda) if oldest and oldest.newest_cuda and kind == "CUDA" else None
+    if known and any(call.takes_toolkit_headers for call in calls):
+        suitable = [toolkit for toolkit in suitable if version_key(toolkit.version)[0] <= known[0]]
+        if oldest and not suitable:
+            raise InputError(
+                f"{oldest.name} cannot read the headers of a CUDA newer than {known[0]}; compile with -nogpuinc, "
+                f"start from a newer revision, or list CUDA {oldest.newest_cuda} under 'toolkits' in the configuration."
+            )
+
+    if on_gpu and kind == "CUDA" and "openmp" in needs.offload and not (known and known[0] >= _NEW_ELF_CUDA):
+        suitable = [toolkit for toolkit in suitable if version_key(toolkit.version)[0] < _NEW_ELF_CUDA] or suitable
+
+    if not known and any(call.takes_toolkit_headers for call in calls):  # the releases go back to 13
+        suitable = [toolkit for toolkit in suitable if version_key(toolkit.version)[0] < _NEW_ELF_CUDA] or suitable
+
+    def preference(toolkit: Toolkit) -> tuple[object, ...]:
+        """The operator's own first. Then the newest that the whole range knows, else the oldest."""
+        version = version_key(toolkit.version)
+        familiar = bool(known and version <= known) or kind == "ROCm"
+        return toolkit.downloaded, not familiar, [-part for part in version] if familiar else version
+
+    return sorted(suitable, key=preference)
+
+
+def _readable_by(clang: str, major: int, toolkits: Sequence[Toolkit]) -> list[Toolkit]:
+    if readable := [toolkit for toolkit in toolkits if toolkit.oldest_clang <= major]:
+        return readable
+    raise InputError(
+        f"{clang} cannot read the device libraries of {toolkits[0]}; compile with -nogpulib, "
+        "start from a newer revision, or list an older ROCm under 'toolkits' in the configuration."
+    )
+
+
+def _program(commands: Sequence[str], files: Mapping[str, bytes]) -> str | None:
+    """One that the job built, if a command starts it."""
+    starts = (re.match(r"(?:(?:\w+=\S*|env|time|timeout \S+|!) +)*\./(\S+)", command) for command in commands)
+    return next((f"./{start[1]}" for start in starts if start and start[1] not in files), None)
+
+
+def _portable(architecture: str) -> str:
+    triple = TRIPLES[vendor_of(architecture)]
+    return f"-fopenmp-targets={triple} -Xopenmp-target={triple} -march={architecture}"

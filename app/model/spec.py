@@ -1,0 +1,324 @@
+"""A job, as users write it in TOML or JSON."""
+
+import base64
+import re
+from datetime import date
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from app.model.builds.tools import BACKENDS, TOOLS
+from app.model.patterns import per_line
+from app.model.revisions import parse_revision
+from app.model.value import AnyCase, OneOrMany, UserInput
+
+MAX_FILES = 2000
+MAX_ALTERNATIVES = 9
+MAX_FILE_BYTES = 128 << 20  # all of a job's files together
+TOO_LARGE = f"exceed {MAX_FILE_BYTES >> 20} MiB; reduce them, or send them as a .tar.xz or .zip, which the job unpacks"
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character; remove it")
+    return text
+
+
+def _pattern(text: Any) -> Any:
+    # Checked before pydantic strips it: a space at either end is part of a pattern.
+    if not isinstance(text, str) or not 0 < len(text) <= 2000:
+        raise ValueError("a pattern must be text of 1 to 2000 characters")
+    per_line(_no_nul(text))
+    return text
+
+
+def _revision(text: str) -> str:
+    parse_revision(text)
+    return text
+
+
+def _blank_is_absent(given: Any) -> Any:
+    return None if isinstance(given, str) and not given.strip() else given
+
+
+def _one_of(known: list[str], what: str) -> AfterValidator:
+    def check(name: str) -> str:
+        for candidate in known:
+            if candidate.lower() == name.lower():
+                return candidate
+        raise ValueError(f"{name!r} is not {what}; choose from {', '.join(sorted(known))}")
+
+    return AfterValidator(check)
+
+
+def _shaped(pattern: str, problem: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(problem)
+        return text
+
+    return AfterValidator(check)
+
+
+def _gpu(name: str) -> str:
+    if not re.fullmatch(r"nvidia|amd|sm_\d{2,3}[af]?|gfx[0-9a-f]{3,4}", name):
+        raise ValueError(f"{name!r} is not a GPU; give an architecture such as sm_80 or gfx90a, or nvidia or amd")
+    return name
+
+
+def _architecture(name: str) -> str:
+    if _gpu(name) in ("nvidia", "amd"):
+        raise ValueError(f"{name!r} is not an architecture; give one such as sm_80 or gfx90a")
+    return name
+
+
+Runtime = Literal["openmp", "flang", "compiler-rt", "libc++"]
+Text = Annotated[str, AfterValidator(_no_nul)]
+Script = Annotated[Text, Field(min_length=1, max_length=65_536), AfterValidator(lambda s: s.replace("\r\n", "\n"))]
+Pattern = Annotated[Any, AfterValidator(_pattern), WithJsonSchema({"type": "string"})]
+RevisionText = Annotated[
+    Text,
+    Field(max_length=2000),
+    AfterValidator(_revision),
+    BeforeValidator(lambda given: given.isoformat() if isinstance(given, date) else given),  # TOML has bare dates
+]
+Blankable = BeforeValidator(_blank_is_absent)
+Overrule = Annotated[Literal["good", "bad", "skip"], AnyCase]
+StopAfter = Literal["releases", "suspect", "commit"]
+Only = Literal["explain", "reduce"]
+SymptomKind = Literal[
+    "assertion", "crash", "error", "warning", "accepts-invalid", "hang", "wrong-result", "wrong-code", "worse-code",
+    "wrong-output", "any",
+]  # fmt: skip
+_CHANNEL, _URL = r"^#?[\w.-]{1,80}$", r"^https?://\S+$"
+Channel = Annotated[
+    str,
+    Field(json_schema_extra={"pattern": _CHANNEL}),
+    _shaped(_CHANNEL, "this is not a channel's name; write it as #bisections, without spaces"),
+]
+Url = Annotated[
+    Text,
+    Field(max_length=2000, json_schema_extra={"pattern": _URL}),
+    _shaped(_URL, "this is not a URL; start it with https://, and leave out spaces"),
+]
+StepName = Annotated[Literal["command", "run"], AnyCase]
+
+
+class Rule(UserInput):
+    """Holds when all of its keys do. A key left out matches anything, but a time-out must be asked for."""
+
+    exit_codes: Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], OneOrMany] = ()
+    """Any of these. A signal is 128+n."""
+    output: Annotated[tuple[Pattern, ...], OneOrMany, Field(max_length=50)] = ()
+    """Any of these patterns, per line, on both streams."""
+    unless: Annotated[tuple[Pattern, ...], OneOrMany, Field(max_length=50)] = ()
+    """None of these patterns."""
+    failed: bool = False
+    """Any failure."""
+    timed_out: bool = False
+    step: StepName | None = None
+    """The last step, if absent."""
+
+
+class Metric(UserInput):
+    """A number as the symptom."""
+
+    pattern: Pattern | None = None
+    """Its first group captures the number. Without one, the number is the step's elapsed time."""
+    worse: Annotated[Literal["higher", "lower"], AnyCase] = "higher"
+    step: StepName | None = None
+
+    @field_validator("pattern")
+    @classmethod
+    def _captures(cls, pattern: str | None) -> str | None:
+        if pattern and not per_line(pattern).groups:
+            raise ValueError("the pattern captures nothing; put parentheses around the number")
+        return pattern
+
+
+class Symptom(UserInput):
+    """What a report says goes wrong. Only a failure like it is learned, and it may be worded otherwise."""
+
+    kind: Annotated[SymptomKind, AnyCase]
+    message: Annotated[Text, Field(max_length=4000)] = ""
+    """The failure's key line. For `wrong-code`, the instructions, and for `worse-code` their opcodes."""
+    excess: int = Field(1, ge=1)
+    """For `worse-code`: how many of those instructions are too many."""
+    in_pass: Annotated[Text, Field(max_length=200)] = ""
+    invalid_input: bool = False
+    """A clean error is then good."""
+    program_fails: bool = False
+    """For `wrong-result`: it crashes or exits with an error, so exit code 0 can be good."""
+
+
+class Reading(UserInput):
+    """One way to run a report's reproducer."""
+
+    command: Script
+    run: Annotated[Script | None, Blankable] = None
+    reference: Annotated[Script | None, Blankable] = None
+
+
+class BuildOptions(UserInput):
+    """What to build. Whatever is absent is inferred from the commands."""
+
+    assertions: bool = True
+    optimize: bool | None = None
+    tools: Annotated[tuple[Annotated[str, _one_of([*TOOLS], "an LLVM tool")], ...], OneOrMany] = ()
+    backends: Annotated[tuple[Annotated[str, _one_of([*BACKENDS], "a back end")], ...], OneOrMany] = ()
+    runtimes: Annotated[tuple[Annotated[Runtime, AnyCase], ...], OneOrMany] | None = None
+    architectures: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_architecture)], ...], OneOrMany] = ()
+    """The GPUs that the OpenMP device runtime is built for."""
+
+
+class Budget(UserInput):
+    builds: int = Field(60, ge=0, le=1000)
+    runs: int = Field(2000, ge=1, le=20_000)
+    hours: float = Field(48, gt=0, le=24 * 30)
+    attempts: int = Field(30, ge=1, le=1000)
+    """Runs of the bad end before the failure counts as not reproduced."""
+    explain_minutes: float = Field(15, gt=0, le=24 * 60)
+    reduce_minutes: float = Field(15, gt=0, le=24 * 60)
+
+
+Rules = Annotated[tuple[Rule, ...], OneOrMany, Field(max_length=20)]
+
+
+class JobSpec(UserInput):
+    title: Annotated[Text, Field(max_length=300)] = ""
+    project: Annotated[Text, AnyCase, Field(max_length=100)] = "llvm"
+    good: Annotated[RevisionText | None, Blankable] = None
+    bad: Annotated[RevisionText | None, Blankable] = None
+    find: Annotated[Literal["regression", "fix"], AnyCase] = "regression"
+    stop_after: Annotated[StopAfter, AnyCase] = "commit"
+    """With `releases`, only the prebuilt ones are tried: nothing is cloned or built. With `suspect`, the job ends
+    early if reverting a commit cures the failure."""
+    versions: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=100)] = ()
+    """The releases to try, in a job that stops after them. The newest of each major, if absent."""
+    explain: bool = True
+    """Find the pass after which the failure shows."""
+    reduce: bool = False
+    """After the conclusion, make the input smaller."""
+    only: Annotated[Only | None, AnyCase, Blankable] = None
+    """Do that at the bad end, and search for no commit. With `stop_after = "releases"`, nothing is built."""
+    command: Script
+    run: Annotated[Script | None, Blankable] = None
+    control: Annotated[Script | None, Blankable] = None
+    reference: Annotated[Script | None, Blankable] = None
+    """A revision is bad when the job's output or exit code differs from this command's."""
+    gpu: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_gpu)], ...], OneOrMany, Blankable] = ()
+    canary: bool = True
+    """Believe a run on a GPU only after a small kernel from the same toolchain ran there."""
+    timeout: float = Field(120, gt=0, le=6 * 3600)
+    """Seconds per step."""
+    bad_when: Rules = ()
+    good_when: Rules = ()
+    metric: Metric | None = None
+    symptom: Symptom | None = None
+    alternatives: Annotated[tuple[Reading, ...], OneOrMany, Field(max_length=MAX_ALTERNATIVES)] = ()
+    """Tried on the releases if the job's own commands do not show the symptom. The first that does is kept."""
+    build: BuildOptions = BuildOptions()
+    budget: Budget = Budget()
+    overrule: Annotated[dict[RevisionText, Overrule], Field(max_length=100)] = {}
+    """Your own verdicts on commits, which replace the measured ones."""
+    suspects: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=20)] = ()
+    """Commits to try first. Where the range holds several changes from good to bad, they may decide which is found."""
+    slack_channel: Annotated[Channel | None, Blankable] = None
+    """Where to tell the result, if not in the operator's channel."""
+    callback: Annotated[Url | None, Blankable] = None
+    """A URL that gets the result. The operator must allow its host."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.gpu and not self.run:
+            raise ValueError(
+                "'gpu' is given without 'run', the only step that gets one; move the program's start there"
+            )
+        steps = [rule.step for rule in (*self.bad_when, *self.good_when)] + [self.metric and self.metric.step]
+        if "run" in steps and not self.run:
+            raise ValueError("a rule is about the step 'run', which the job lacks; add 'run' or remove 'step'")
+        if self.metric and (self.bad_when or self.good_when):
+            raise ValueError("'metric' replaces 'bad_when' and 'good_when'; keep one or the other")
+        if self.reference and (self.metric or self.bad_when or self.good_when):
+            raise ValueError("'reference' replaces 'metric', 'bad_when' and 'good_when'; keep one or the other")
+        if self.alternatives and not self.symptom:
+            raise ValueError("'alternatives' are chosen by the symptom that they show; add 'symptom', or remove them")
+        if self.metric and not (self.bad and (self.good or self.find == "fix")):
+            raise ValueError("'metric' takes its threshold from both ends; give 'good' and 'bad'")
+        if self.versions and self.stop_after != "releases":
+            raise ValueError("'versions' is only for a job with stop_after = \"releases\"; remove it, or add that")
+        return self
+
+    @property
+    def last_step(self) -> Literal["command", "run"]:
+        return "run" if self.run else "command"
+
+    @property
+    def scripts(self) -> dict[str, str]:
+        """The steps, in the order in which they run."""
+        steps = {"command": self.command, "run": self.run, "reference": self.reference, "control": self.control}
+        return {name: script for name, script in steps.items() if script}
+
+    @property
+    def patterns(self) -> list[str]:
+        patterns = [p for rule in (*self.bad_when, *self.good_when) for p in (*rule.output, *rule.unless)]
+        return patterns + ([self.metric.pattern] if self.metric and self.metric.pattern else [])
+
+
+def file_name(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or len(name.encode()) > 255 or not name.isprintable():
+        raise ValueError(f"{name[:80]!r} is not a name inside the job's folder; use a short relative one without '..'")
+    return str(path)
+
+
+def _file_content(given: Any) -> Any:
+    if isinstance(given, dict) and list(given) == ["base64"] and isinstance(given["base64"], str):
+        try:
+            return base64.b64decode(given["base64"], validate=True)
+        except ValueError:
+            raise ValueError("this is not base64; encode the file again, without line breaks") from None
+    return given
+
+
+_BINARY = {"type": "object", "properties": {"base64": {"type": "string"}}, "required": ["base64"]}
+FileContent = Annotated[bytes, BeforeValidator(_file_content), WithJsonSchema({"anyOf": [{"type": "string"}, _BINARY]})]
+
+
+class Submission(JobSpec):
+    """A job with its files."""
+
+    files: Annotated[dict[Annotated[str, AfterValidator(file_name)], FileContent], Field(max_length=MAX_FILES)] = {}
+    """Name -> text, or -> {"base64": "..."}."""
+
+    @field_validator("files", mode="wrap")
+    @classmethod
+    def _have_distinct_names(cls, given: Any, read: ValidatorFunctionWrapHandler) -> dict[str, bytes]:
+        files: dict[str, bytes] = read(given)
+        for name, content in given.items() if len(files) < len(given) else ():
+            ((plain, data),) = read({name: content}).items()
+            if files[plain] != data:
+                raise ValueError(f"two different files are called {plain!r}; rename one")
+        return files
+
+    @field_validator("files")
+    @classmethod
+    def _fit_in_one_folder(cls, files: dict[str, bytes]) -> dict[str, bytes]:
+        if sum(map(len, files.values())) > MAX_FILE_BYTES:
+            raise ValueError(f"together they {TOO_LARGE}")
+        if clashes := {str(folder) for name in files for folder in PurePosixPath(name).parents} & files.keys():
+            raise ValueError(f"{min(clashes)!r} is both a file and a folder; rename one")
+        return files
+
+    @property
+    def spec(self) -> JobSpec:
+        return JobSpec.model_validate(self.model_dump(exclude={"files"}))

@@ -1,0 +1,24 @@
+"""A message without what changes from one run to the next: paths, numbers, addresses and temporary names."""
+
+import re
+
+_VOLATILE = (
+    (re.compile(r" # D:\d| \[-W[\w,=+-]+\]"), ""),
+    (re.compile(r"(?<![\w.+/-])[\w.+-]*/[\w.+/-]+"), "<path>"),
+    (re.compile(r"(?<=__omp_offloading)_[0-9a-f]+_[0-9a-f]+"), ""),  # the source file's device and inode
+    (re.compile(r"-[0-9a-f]{6,8}\b"), ""),  # the random part of a temporary file's name
+    (re.compile(r"\b(0x[0-9a-fA-F]+|t\d+|[0-9a-f]{12,40}|\d+(\.\d+)*)\b"), "N"),
+)
+
+
+def generalize(text: str) -> str:
+    for pattern, replacement in _VOLATILE:
+        text = pattern.sub(replacement, text)
+    return " ".join(text.split())
+
+
+def pattern_for(text: str) -> str:
+    """Matches the text whatever those parts are."""
+    for pattern, _ in _VOLATILE:
+        text = pattern.sub("\0", text)
+    return ".*".join(r"\s+".join(map(re.escape, part.split())) for part in text.strip("\0").split("\0"))

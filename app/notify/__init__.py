@@ -1,0 +1,1 @@
+"""Messages about a job: the outbox, Slack and callbacks."""

@@ -1,0 +1,64 @@
+"""The planner's input: all that is known about a job."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from app.model.builds.attempts import BuildAttempt
+from app.model.builds.recipe import Recipe
+from app.model.evidence import Observation
+from app.model.gpu.equipment import Placement
+from app.model.history import CommitInfo, Ends, Line, ReleaseList
+from app.model.nodes import NodeInfo
+from app.model.result import Cost, Explanation, Reduction
+from app.model.spec import JobSpec
+from app.model.targets import Target
+from app.planner.ordering.hints import Hints
+from app.planner.tasks import GivenUp
+
+
+class Timing(NamedTuple):
+    seconds: float
+    compiled: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    spec: JobSpec
+    recipe: Recipe
+    ends: Ends | None
+    """Absent in a job that stops after the releases, and while the releases come before a clone."""
+    line: Line | None = None
+    releases: ReleaseList = field(default_factory=ReleaseList)
+    known_good: str | None = None
+    """A commit outside the range that an earlier job found good. It shows the right output or number."""
+    placement: Placement = field(default_factory=Placement)
+    observations: Sequence[Observation] = ()
+    """Oldest first."""
+    builds: Sequence[BuildAttempt] = ()
+    """Oldest first: all that could run this job, whichever job made them."""
+    kept_up: Mapping[str, Recipe] = field(default_factory=dict)
+    """By configuration: those in which a live node keeps every commit built."""
+    in_flight: frozenset[Target] = frozenset()
+    """Being built or run in the job's own configuration."""
+    given_up: Mapping[Target, GivenUp] = field(default_factory=dict)
+    """Releases and trial reverts that could not be had. The job goes on without them."""
+    described: Mapping[str, CommitInfo] = field(default_factory=dict)
+    explanation: Explanation | None = None
+    reduction: Reduction | None = None
+    spent: Cost = field(default_factory=Cost)
+    hours: float = 0
+    hints: Hints | None = field(default_factory=Hints)
+    """None until a worker has weighed the commits."""
+    nodes: Sequence[NodeInfo] = ()
+    """The live ones that work for this job."""
+    slots: int = 1
+    """How many of them may build for it at once."""
+    timings: Sequence[Timing] = ()
+    """Of this job's builds."""
+
+    @cached_property
+    def configuration(self) -> str:
+        """The job's own."""
+        return self.recipe.key

@@ -1,0 +1,156 @@
+"""All that a worker can be asked to do, and which nodes can do it."""
+
+from collections.abc import Hashable, Sequence
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from app.model.builds.recipe import BuildTools, Recipe
+from app.model.nodes import NodeInfo, Requirements
+from app.model.result import Fault
+from app.model.spec import StopAfter
+from app.model.targets import Buildable, Target
+from app.model.value import Value
+
+
+class TryReadings(Value):
+    """The first task of a job that was read from a report: settle its commands and ends by running them."""
+
+    kind: Literal["try"] = "try"
+
+
+class ResolveRevisions(Value):
+    """Prepares a job that goes on to a commit. If that takes a clone, it gives the releases first, and comes again."""
+
+    kind: Literal["resolve"] = "resolve"
+
+
+class ListReleases(Value):
+    """Prepares a job that stops after the releases. It needs no clone."""
+
+    kind: Literal["releases"] = "releases"
+
+
+class ListCommits(Value):
+    kind: Literal["list"] = "list"
+    older: str | None
+    newer: str
+
+
+class WeighCommits(Value):
+    """Work out the hints, from what a failing commit's runs printed."""
+
+    kind: Literal["weigh"] = "weigh"
+    failing: str
+
+
+class BuildTarget(Value):
+    kind: Literal["build"] = "build"
+    target: Buildable
+    build_tools: BuildTools
+    recipe: Recipe | None = None
+    """If it is not the job's own, but one whose other commits are stored."""
+    on: Requirements = Requirements()
+    """Of the node that is to run it afterwards."""
+    avoid: tuple[str, ...] = ()
+    """Nodes that take it only if no other can."""
+    warm: tuple[str, ...] = ()
+    """Nodes that have a workspace for it, the nearest first."""
+
+
+class OnToolchain(Value):
+    """What a task needs to run the reproducer."""
+
+    target: Target
+    configuration: str
+    on: Requirements = Requirements()
+    digest: str | None = None
+    """Of the stored build. A release has none."""
+
+    @property
+    def digests(self) -> set[str]:
+        return {self.digest} if self.digest else set()
+
+
+class RunTarget(OnToolchain):
+    kind: Literal["run"] = "run"
+    times: int
+    patience: int = 1
+    """Multiplies the job's time limit."""
+
+
+class FindPass(OnToolchain):
+    kind: Literal["explain"] = "explain"
+    seconds: float
+
+
+class ReduceInput(OnToolchain):
+    kind: Literal["reduce"] = "reduce"
+    seconds: float
+    good: OnToolchain | None = None
+
+    @property
+    def digests(self) -> set[str]:
+        return super().digests | (self.good.digests if self.good else set())
+
+
+class DescribeCommits(Value):
+    kind: Literal["describe"] = "describe"
+    commits: tuple[str, ...]
+
+
+Task = Annotated[
+    TryReadings
+    | ResolveRevisions
+    | ListReleases
+    | ListCommits
+    | WeighCommits
+    | BuildTarget
+    | RunTarget
+    | FindPass
+    | ReduceInput
+    | DescribeCommits,
+    Field(discriminator="kind"),
+]
+
+
+class GivenUp(NamedTuple):
+    fault: Fault
+    message: str
+
+
+def preparing(stop_after: StopAfter) -> ListReleases | ResolveRevisions:
+    return ListReleases() if stop_after == "releases" else ResolveRevisions()
+
+
+def purpose_of(task: Task) -> Hashable:
+    """A task that is under way goes on for as long as one of the same purpose is wanted."""
+    match task:
+        case BuildTarget():
+            return task.kind, task.target, task.recipe
+        case OnToolchain():
+            return task.kind, task.target, task.configuration
+    return task
+
+
+def takers(task: Task, nodes: Sequence[NodeInfo]) -> list[NodeInfo]:
+    match task:
+        case OnToolchain():
+            return [node for node in nodes if task.on.met_by(node)]
+        case BuildTarget():
+            able = [node for node in builders(task.on, nodes) if node.build_tools == task.build_tools]
+            return [node for node in able if node.id not in task.avoid] or able
+    return list(nodes)
+
+
+def builders(on: Requirements, nodes: Sequence[NodeInfo]) -> list[NodeInfo]:
+    """A node without a GPU can build for one that shares its store."""
+    stores = {node.store for node in nodes if on.met_by(node)}
+    return [node for node in nodes if node.store in stores]
+
+
+def is_stranded(task: Task, nodes: Sequence[NodeInfo]) -> bool:
+    """It was planned for nodes that have gone, and others could go on with the job."""
+    if not isinstance(task, BuildTarget | OnToolchain) or takers(task, nodes):
+        return False
+    return any(map(task.on.unpinned.met_by, nodes))

@@ -1,0 +1,122 @@
+"""What a worker is given, and what it can report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.model.builds.recipe import Recipe
+from app.model.evidence import Run
+from app.model.gpu.equipment import GpuMake, Placement
+from app.model.history import CommitInfo, Ends, Line, ReleaseList
+from app.model.result import Explanation, Reduction, Trial
+from app.model.spec import JobSpec
+from app.planner.ahead import Grid
+from app.planner.ordering.hints import Hints
+from app.planner.tasks import Task
+
+
+@dataclass(frozen=True)
+class Lease:
+    job_id: str
+    task_id: int
+    token: str
+
+
+@dataclass(frozen=True)
+class Assignment:
+    lease: Lease
+    task: Task
+    spec: JobSpec
+    local_repo: str | None
+    ends: Ends | None
+    recipe: Recipe | None
+    grid: Grid | None
+
+
+@dataclass(frozen=True)
+class Tried:
+    spec: JobSpec
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class Prepared:
+    scope: Ends | ReleaseList
+    recipe: Recipe
+    placement: Placement
+
+
+@dataclass(frozen=True)
+class Listed:
+    line: Line
+
+
+@dataclass(frozen=True)
+class Weighed:
+    hints: Hints
+
+
+@dataclass(frozen=True)
+class BuildEnded:
+    digest: str | None
+    """None if the target does not build."""
+    store: str
+    series: str | None = None
+    instructions: str | None = None
+    """Those that the node followed, which an upgrade may have changed since the job began."""
+    output: str = ""
+    cpu_seconds: float = 0
+    cache_hits: int = 0
+    cache_misses: int = 0
+
+
+@dataclass(frozen=True)
+class Ran:
+    runs: list[Run]
+    toolchain: str
+    gpu: GpuMake | None
+
+
+@dataclass(frozen=True)
+class Explained:
+    explanation: Explanation
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Reduced:
+    reduction: Reduction
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Described:
+    commits: tuple[CommitInfo, ...]
+
+
+@dataclass(frozen=True)
+class BuildLost:
+    """The stored build is gone or damaged."""
+
+    digest: str
+
+
+@dataclass(frozen=True)
+class Conflicted:
+    """The trial revert does not apply."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    fault: Literal["input", "machine"]
+    message: str
+
+
+@dataclass(frozen=True)
+class HandedBack:
+    """The worker is stopping. This costs no attempt."""
+
+
+Outcome = (
+    Tried | Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
+    | BuildLost | Conflicted | Failed | HandedBack
+)  # fmt: skip

@@ -1,0 +1,45 @@
+"""Tasks, as the steps that a job shows."""
+
+from typing import assert_never
+
+from app.planner import tasks
+
+
+def title_of(task: tasks.Task) -> str:
+    match task:
+        case tasks.TryReadings():
+            return "Try the readings of the report"
+        case tasks.ResolveRevisions():
+            return "Resolve the revisions"
+        case tasks.ListReleases():
+            return "List the releases"
+        case tasks.ListCommits():
+            return "List the commits"
+        case tasks.WeighCommits():
+            return "Weigh the commits"
+        case tasks.BuildTarget():
+            return f"Build {task.target}"
+        case tasks.RunTarget():
+            return f"Run {task.target}" + (f" {task.times} times" if task.times > 1 else "")
+        case tasks.FindPass():
+            return f"Find the pass on {task.target}"
+        case tasks.ReduceInput():
+            return f"Reduce the input on {task.target}"
+        case tasks.DescribeCommits():
+            return "Describe the result"
+        case _:
+            assert_never(task)
+
+
+def subject_of(task: tasks.Task) -> str:
+    """The API's field of that name. Nothing here reads it back."""
+    match task:
+        case tasks.BuildTarget() | tasks.OnToolchain():
+            return task.target.key
+        case tasks.ListCommits():
+            return f"{task.older or ''}..{task.newer}"
+        case tasks.WeighCommits():
+            return task.failing
+        case tasks.DescribeCommits():
+            return " ".join(task.commits)
+    return ""

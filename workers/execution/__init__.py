@@ -1,1 +1,0 @@
-"""The sandbox, and running a reproducer in it."""

@@ -1,0 +1,1 @@
+"""Installing packages without root, and the node's own tools."""

@@ -1,0 +1,1 @@
+"""Where prebuilt releases come from."""

@@ -1,0 +1,1 @@
+"""Running a reproducer on a toolchain, in the sandbox."""

@@ -1,0 +1,172 @@
+"""Runs a job's steps once on one toolchain, and records what happened."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from app.config import Limits
+from app.criteria.comparisons import differs_from
+from app.criteria.failures import read_failure
+from app.errors import MachineError
+from app.model.evidence import Run, Step
+from app.model.scripts import drivers_in, is_archive, simple_commands
+from app.model.spec import JobSpec
+from workers.context import TaskContext
+from workers.gpus.cards import Card
+from workers.gpus.setup import GpuSetup
+from workers.packages.host import Host, require_room, write_scripts
+from workers.run import guards, smoke
+from workers.run.files import lay_out
+from workers.run.output import condense
+from workers.run.process import Bounds, oom_kills
+from workers.run.sandbox import SYSTEM_PATH, Sandbox
+from workers.run.toolchain import Toolchain
+
+_CANARY_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    spec: JobSpec
+    files: Mapping[str, bytes]
+    host: Host
+    limits: Limits
+    context: TaskContext
+    gpus: GpuSetup | None = None
+    instrument: Callable[[Sandbox, str], None] | None = None
+    """Changes the sandbox of the job's own steps. It is also given the path of the node's tools."""
+
+    def run(self, toolchain: Toolchain) -> Run:
+        """Without a smoke test."""
+        self.context.check()
+        return self._runs(toolchain, 1)[0]
+
+    def repeat(self, toolchain: Toolchain, times: int) -> list[Run]:
+        runs = self._runs(toolchain, times)
+        failed = [run for run in runs if _may_be_a_gap(run)]
+        if not (failed and toolchain.is_llvm and (trivial := self._smoke_test(toolchain))):
+            return runs
+        return [run.model_copy(update={"steps": (*run.steps, trivial)}) if run in failed else run for run in runs]
+
+    def _runs(self, toolchain: Toolchain, times: int) -> list[Run]:
+        if not (self.gpus and self.gpus.cards):
+            return [self._run(toolchain) for _ in range(times)]
+        with self.host.scratch() as folder:
+            (folder / "work").mkdir()
+            canary = self._prepare_canary(self.gpus, toolchain, folder)
+            return [self._run(toolchain, canary) for _ in range(times)]
+
+    def _smoke_test(self, toolchain: Toolchain) -> Step | None:
+        """None if the job compiles no source of its own."""
+        if not any(map(drivers_in, simple_commands(self.spec, self.files))) and not any(map(is_archive, self.files)):
+            return None
+        with self.host.scratch() as folder:
+            self._lay_out(folder)
+            if not smoke.make_trivial(folder / "work"):
+                return None
+            self.context.say("Trying the same with trivial sources")
+            sandbox = self._sandbox(folder, toolchain)
+            write_scripts(folder / "shims", dict.fromkeys(smoke.DRIVERS, smoke.DRIVER_SHIM))
+            sandbox.env["PATH"] = f"{sandbox.mount(folder / 'shims', 'shims')}:{sandbox.env['PATH']}"
+            argv = ["bash", "-c", smoke.SCRIPT, "smoke", self.spec.command]
+            return self._step("smoke", argv, sandbox, folder, self.spec.timeout)
+
+    def _run(self, toolchain: Toolchain, canary: Callable[[Card], Step | None] | None = None) -> Run:
+        with self.host.scratch() as folder:
+            self._lay_out(folder)
+            step = partial(self._script, toolchain, folder, self.spec.timeout)
+            steps = [step("command", self.spec.command)]
+            if self.spec.run and steps[0].succeeded:
+                program = partial(step, "run", self.spec.run)
+                steps += self._on_gpu(self.gpus, program, canary) if self.gpus and canary else [program()]
+            if self.spec.control:
+                steps.append(step("control", self.spec.control))
+        run = Run(steps=tuple(steps), shadowed=toolchain.shadowed)
+        if not self.spec.reference or run.outcome.name != self.spec.last_step:
+            return run
+        references = [self._reference(toolchain, self.spec.reference)]
+        if differs_from(references[0], run):  # as it would if the program printed times or addresses
+            references.append(self._reference(toolchain, self.spec.reference))
+        return run.model_copy(update={"steps": (*steps, *references)})
+
+    def _reference(self, toolchain: Toolchain, script: str) -> Step:
+        """In a folder of its own, so that it cannot start the job's program by mistake."""
+        with self.host.scratch() as folder:
+            self._lay_out(folder)
+            step = partial(self._script, toolchain, folder, self.spec.timeout, "reference", script)
+            if not (self.gpus and self.gpus.cards):
+                return step()
+            with self.gpus.pool.hold(self.gpus.cards, self.context) as card:
+                return step(card)
+
+    def _on_gpu(
+        self, gpus: GpuSetup, program: Callable[[Card], Step], canary: Callable[[Card], Step | None]
+    ) -> list[Step]:
+        with gpus.pool.hold(gpus.cards, self.context) as card:
+            if (proof := canary(card)) is None:
+                gpus.pool.require_well(card, self.context)
+            steps = [proof] if proof and not proof.succeeded else [program(card), *filter(None, [proof])]
+            if not steps[0].succeeded:  # the revision gets the blame only if the GPU is well
+                gpus.pool.require_well(card, self.context)
+            return steps
+
+    def _prepare_canary(self, gpus: GpuSetup, toolchain: Toolchain, folder: Path) -> Callable[[Card], Step | None]:
+        """Compile the toolchain's test kernel, before any GPU is held. The result starts it."""
+        if gpus.canary is None:
+            return lambda _card: None
+        step = partial(self._script, toolchain, folder, _CANARY_SECONDS, "canary")
+        compiled = step(gpus.canary.compile)
+        return partial(step, gpus.canary.launch) if compiled.succeeded else lambda _card: compiled
+
+    def _script(
+        self, toolchain: Toolchain, folder: Path, seconds: float, name: str, script: str, card: Card | None = None
+    ) -> Step:
+        self.context.say(f"$ {script}")
+        sandbox = self._sandbox(folder, toolchain, instrumented=name in ("command", "run"))
+        if card:
+            card.attach(sandbox)
+        return self._step(name, ["bash", "-c", script], sandbox, folder, seconds)
+
+    def _lay_out(self, folder: Path) -> None:
+        lay_out(self.files, folder, self.host, self.limits, self.context)
+
+    def _sandbox(self, folder: Path, toolchain: Toolchain, *, instrumented: bool = False) -> Sandbox:
+        sandbox, host = self.host.sandbox(folder)
+        toolchain.attach(sandbox, folder)
+        sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
+        if self.gpus:
+            self.gpus.attach(sandbox, host, self.context)
+        sandbox.extend("PATH", ":".join([*SYSTEM_PATH, f"{host}/fallbacks"]))
+        if self.instrument and instrumented:
+            self.instrument(sandbox, host)
+        return sandbox
+
+    def _step(self, name: str, argv: Sequence[str], sandbox: Sandbox, folder: Path, seconds: float) -> Step:
+        chunks: list[str] = []
+
+        def receive(text: str) -> None:
+            chunks.append(text)
+            self.context.log(text)
+
+        work, kills = sandbox.mount(folder / "work", "work", writable=True), oom_kills()
+        ended = sandbox.run(argv, work, receive, self.context, Bounds(seconds, self.limits, folder))
+        if ended.code and not ended.exceeded and oom_kills() > kills:
+            raise MachineError("The machine ran out of memory during the run; give it more, or less other work.")
+        if ended.exceeded != "disk":
+            require_room(folder)
+        self.context.say(f"[over the limit on {ended.exceeded}]" if ended.exceeded else f"[exit code {ended.code}]")
+        return Step(
+            name=name,
+            exit_code=ended.code,
+            output=condense("".join(chunks), self.spec.patterns),
+            seconds=ended.seconds,
+            timed_out=ended.exceeded == "time",
+            limit=None if ended.exceeded == "time" else ended.exceeded,
+            missing=guards.take_missing(folder),
+        )
+
+
+def _may_be_a_gap(run: Run) -> bool:
+    failure = read_failure(run.steps[0])
+    return failure is not None and failure.kind not in ("missing", "limit", "timeout")

@@ -1,0 +1,75 @@
+"""Opens a job's toolchains on this node, and runs its reproducer on them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from app.config import Limits, Project
+from app.errors import InputError, MachineError
+from app.model.builds.needs import Needs
+from app.model.builds.recipe import Recipe
+from app.model.spec import JobSpec
+from app.model.targets import Release
+from app.planner.tasks import OnToolchain, RunTarget
+from app.queue.outcomes import Ran
+from workers.building.commands import BUILD_MOUNT
+from workers.context import TaskContext
+from workers.gpus.pool import GpuPool
+from workers.gpus.setup import GpuSetup
+from workers.packages.host import Host
+from workers.providers.catalogue import Releases
+from workers.run.executor import Reproducer
+from workers.run.toolchain import Toolchain
+from workers.store.builds import Store
+from workers.store.unpacked import at_hand
+
+
+@dataclass(frozen=True)
+class Runner:
+    recipe: Recipe
+    files: Mapping[str, bytes]
+    project: Project
+    cache: Path
+    limits: Limits
+    host: Host
+    store: Store
+    pool: GpuPool
+    context: TaskContext
+    guarded: Sequence[str] = ()
+    """Programs of a project other than LLVM, which may not be taken from the system."""
+
+    def run(self, spec: JobSpec, task: RunTarget) -> Ran:
+        reproducer = self.reproducer(spec, task)
+        with self.open(task) as toolchain:
+            runs = reproducer.repeat(toolchain, task.times)
+        assert reproducer.gpus
+        identity = task.target.version if isinstance(task.target, Release) else str(task.digest)
+        return Ran(runs, identity, reproducer.gpus.cards[0].gpu.make if reproducer.gpus.cards else None)
+
+    def reproducer(self, spec: JobSpec, where: OnToolchain) -> Reproducer:
+        gpus = GpuSetup.for_job(self.pool, spec, self.files, self.recipe.needs, where.on)
+        if isinstance(where.target, Release):
+            gpus = gpus.for_release(where.target.version)
+        return Reproducer(spec, self.files, self.host, self.limits, self.context, gpus)
+
+    @contextmanager
+    def open(self, where: OnToolchain, helpers: Sequence[str] = ()) -> Iterator[Toolchain]:
+        """It also gets the `helpers`, if it has such tools."""
+        needs, is_llvm = self.recipe.needs, self.recipe.name == "llvm"
+        with_lld = "lto" in needs.features
+        if not isinstance(where.target, Release):
+            assert where.digest
+            tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
+            with at_hand(where.digest, tools, self.store, self.context) as folder:
+                yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
+            return
+        toolchain = self.catalogue(needs).toolchain(where.target.version)
+        if helpers and is_llvm:
+            with suppress(InputError, MachineError):
+                more = needs.model_copy(update={"tools": (*needs.tools, *helpers)})
+                self.catalogue(more).toolchain(where.target.version)
+        yield replace(toolchain, links_with_lld=with_lld)
+
+    def catalogue(self, needs: Needs) -> Releases:
+        return Releases(self.project, needs, self.recipe.name == "llvm", self.cache, self.host, self.context)

@@ -1,1 +1,0 @@
-"""Recipes, the builder, the store of builds and prebuilt releases."""
