@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 from app.errors import InputError
 from app.model.spec import BuildOptions, Script
 from app.model.value import AnyCase, OneOrMany, UserInput
-from app.planner.ahead import Grid
+from app.planner.goals.build_ahead import Coverage
 from app.secrets import remember_secrets_of
 
 LLVM_REPO = "https://github.com/llvm/llvm-project.git"
@@ -53,7 +53,7 @@ class Limits(UserInput):
     output_mb: int = Field(64, gt=0)
 
 
-class Ahead(Grid):
+class Ahead(Coverage):
     """A configuration that idle workers build for."""
 
     project: Annotated[str, AnyCase] = "llvm"
@@ -108,7 +108,9 @@ class Config(UserInput):
         """With `local_repo`, that folder stands in for the project's repository."""
         if name not in self.project_names:
             known = ", ".join(self.project_names)
-            raise InputError(f"There is no project {name!r}; choose from {known}, or add it to the configuration.")
+            raise InputError(
+                f"There is no project {name!r}; choose from {known}, or add it to the configuration.", "project"
+            )
         project = self.projects.get(name, Project())
         return project.model_copy(update={"repo": local_repo}) if local_repo else project
 

@@ -6,8 +6,10 @@ from app.secrets import without_secrets
 class CulpritError(Exception):
     """The message is one sentence for the user, naming the cause and the fix."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, field: str | None = None) -> None:
+        """`field` is the job's key that is at fault."""
         super().__init__(without_secrets(message))
+        self.field = field
 
 
 class InputError(CulpritError):

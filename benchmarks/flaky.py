@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.simulation import index_of, simulate
+from tests.support.simulation import index_of, simulate
 
 
 class Answer(NamedTuple):

@@ -10,7 +10,7 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
-from app.criteria.failures import Failure
+from app.criteria.failure import Failure
 from app.model.builds.needs import infer_needs
 from app.model.spec import JobSpec
 from app.planner.ordering.clues import Change, Clues, clues_of

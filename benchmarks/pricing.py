@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from app.model.targets import Buildable, Commit
 from app.planner.ordering.reverts import AGES, APPLIES
-from benchmarks.simulation import index_of
+from tests.support.simulation import index_of
 
 
 class Flags(NamedTuple):

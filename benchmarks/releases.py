@@ -47,7 +47,7 @@ def verdicts_of(folder: Path, case: Case, flags: list[str]) -> dict[str, str]:
     versions = ",".join(case["verdicts"])
     arguments = ["--json", "--set=explain=false", "--versions", versions, *job_flags(folder, case), *flags]
     command = [sys.executable, "-m", "culprit", "releases", *arguments]
-    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    output = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout
     return {release["version"]: release["verdict"] for release in json.loads(output)["releases"]}
 
 

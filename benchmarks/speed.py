@@ -23,7 +23,7 @@ from app.planner.ordering.hints import Hints, masks_of
 from benchmarks import pricing
 from benchmarks.llvm_history import History, Regression
 from benchmarks.pricing import BASELINE, CULPRIT, Flags, Workspace, git_bisect
-from benchmarks.simulation import BOTH_ENDS, Outcome, Setting, index_of, judging_once, simulate
+from tests.support.simulation import BOTH_ENDS, Outcome, Setting, index_of, judging_once, simulate
 
 LENGTHS = (100, 1000, 15_000)
 EVERY = 64
@@ -87,7 +87,7 @@ class Case:
         stored: tuple[int, ...] = (),
         spec: JobSpec = BOTH_ENDS,
     ) -> float:
-        """Stored builds bring no ccache entries: a grid's objects would not fit in one."""
+        """Stored builds bring no ccache entries: those of builds made ahead would not fit in one."""
         workspace = Workspace(self.history, self.backend, flags, self.broken)
         outcome = self.run(
             hints or self.hints("all", flags.precompiled),
@@ -112,7 +112,7 @@ class Case:
         return self.run(replace(self.hints(), units=0), nodes=nodes).cost.build_cpu_seconds
 
     @cached_property
-    def grid(self) -> tuple[int, ...]:
+    def built_ahead(self) -> tuple[int, ...]:
         """Chosen before the failure is known, and reaching a block beyond each end."""
         first = max(self.good // EVERY - 1, 0) * EVERY
         last = min((self.bad // EVERY + 2) * EVERY, len(self.history.changes)) - 1
@@ -121,7 +121,7 @@ class Case:
     def ahead(self) -> float:
         """For each commit of history."""
         workspace = Workspace(self.history, self.backend, CULPRIT)
-        return mean([*map(workspace.move, self.grid[:17])][1:]) / EVERY
+        return mean([*map(workspace.move, self.built_ahead[:17])][1:]) / EVERY
 
     def upkeep(self) -> float:
         """For each commit, when every one is built. One that changes only tests or docs is only checked out."""
@@ -156,7 +156,7 @@ def _cold(case: Case) -> float:
 
 
 def _warm(case: Case) -> float:
-    return case.seconds(stored=case.grid)
+    return case.seconds(stored=case.built_ahead)
 
 
 _no_reverts, _no_sharing = _without(reverts, MOST_TRIALS=0), _without(costs, _LEEWAY=0)
@@ -172,9 +172,9 @@ MEASURES = {
     "cold, no prices (so no trial reverts)": lambda case: case.seconds(replace(case.hints(), units=0)),
     "cold, no trial reverts": _no_reverts(_cold),
     "warm": _warm,
-    "warm, no weights": lambda case: case.seconds(case.hints("none"), stored=case.grid),
+    "warm, no weights": lambda case: case.seconds(case.hints("none"), stored=case.built_ahead),
     "warm, no prices (so no trial reverts)": lambda case: case.seconds(
-        replace(case.hints(), units=0), stored=case.grid
+        replace(case.hints(), units=0), stored=case.built_ahead
     ),
     "warm, no trial reverts": _no_reverts(_warm),
     "covered": lambda case: case.seconds(stored=tuple(range(case.good, case.bad + 1))),

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from rich.text import Text
 
 from app.errors import InputError
@@ -12,8 +13,8 @@ from app.intake.downloads import Sites
 from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, Draft
 from app.model.spec import Submission
+from app.model.wording import shorten
 from app.report.export import JOB_FILE
-from app.report.toml import toml_of
 from culprit.folders import require_empty, save_files
 from culprit.terminal import plain, print_lines, say
 
@@ -42,7 +43,7 @@ def job_in_report(given: str, title: str, *, offline: bool, has_command: bool) -
         raise InputError(" ".join([f"{given} holds no reproducer.", *draft.request]))
     for name, text, origin in draft.rows():
         if name != "alternatives":
-            say(f"{name:10} {' '.join(text.split())[:200]}  ({origin})")
+            say(f"{name:10} {shorten(' '.join(text.split()), 200)}  ({origin})")
     for note in draft.notes:
         say(f"Note: {note}")
     return dict(draft.job)
@@ -52,7 +53,7 @@ def save_draft(draft: Draft, folder: Path) -> Path:
     require_empty(folder)
     files = Submission.read({"command": "true", "files": draft.job.get("files", {})}, "The draft").files
     hint = "" if "command" in draft.job else '# The report gives no command. Add: command = "..."\n'
-    save_files(files | {JOB_FILE: (hint + toml_of(draft.job | {"files": list(files)})).encode()}, folder)
+    save_files(files | {JOB_FILE: (hint + tomli_w.dumps(draft.job | {"files": list(files)})).encode()}, folder)
     return folder / JOB_FILE
 
 

@@ -18,7 +18,8 @@ _DRAFTED_CHECKS = ("bad_when", "good_when", "reference", "metric", "symptom", "a
 _REPORT_SUFFIXES = (".md", ".markdown", ".txt", ".html", ".htm", ".eml")
 
 
-def read_submission(flags: JobFlags, **fixed: Any) -> Submission:
+def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
+    """As a client takes it."""
     source = str(flags.job_file or "The job")
     fields: dict[str, Any] = {}
     is_report = flags.job_file is not None and _is_report(flags.job_file)
@@ -28,18 +29,21 @@ def read_submission(flags: JobFlags, **fixed: Any) -> Submission:
         if fields.setdefault(tidy_key(key), value) is not value:
             raise InputError(f"{source}: '{tidy_key(key)}' is given twice; keep one.")
     quoted = fields.pop("files", {}) if is_report else {}
-    if flags.command or flags.run or flags.reference:  # they are then no guess
+    if flags.command or flags.run or flags.reference:  # they are no guess, and no guess takes their place
+        fields.pop("drafted", None)
         fields.pop("alternatives", None)
     if is_report and (flags.reference or flags.bad_output or flags.good_output or flags.any_failure):
         fields = {name: value for name, value in fields.items() if name not in _DRAFTED_CHECKS}
 
     fields |= {name: value for name in _PLAIN_FLAGS if (value := getattr(flags, name)) not in (None, [])}
-    rules = [{"output": flags.bad_output}] if flags.bad_output else []
-    if rules or flags.any_failure:
-        fields["bad_when"] = rules + [{"failed": True}, {"timed_out": True}] * flags.any_failure
+    rules: list[dict[str, Any]] = [{"output": flags.bad_output}] if flags.bad_output else []
+    if flags.any_failure:
+        rules += [{"failed": True}, {"timed_out": True}]
+    if rules:
+        fields["bad_when"] = rules
     if flags.good_output:
         fields["good_when"] = {"output": flags.good_output}
-    apply_settings(fields, flags.set_ or [])
+    _apply_settings(fields, flags.set_ or [])
     if "command" not in fields and not flags.job_file:
         raise InputError("There is no reproducer; give --command, or a job file.")
 
@@ -50,7 +54,18 @@ def read_submission(flags: JobFlags, **fixed: Any) -> Submission:
     folder = flags.job_file.parent if flags.job_file else Path()
     paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
     fields |= {name: value for name, value in fixed.items() if value is not None}
-    return Submission.read(fields | {"files": quoted | _read_files(paths)}, source)
+    job = Submission.read(fields | {"files": quoted | _read_files(paths)}, source)
+    return job.model_dump(mode="json", exclude={"files"}, exclude_unset=True) | {"files": job.files}
+
+
+def read_changes(settings: Sequence[str] | None, **fields: Any) -> dict[str, Any]:
+    """To a job that goes on from another."""
+    from app.jobs.resuming import Changes  # it takes a while to import
+
+    _apply_settings(fields, settings or [])
+    if fixed := sorted(fields.keys() - Changes.model_fields.keys()):
+        raise InputError(f"'{fixed[0]}' cannot change in a job that inherits evidence; start a new one with `run`.")
+    return Changes.read(fields, "The changes").model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
 def _is_report(path: Path) -> bool:
@@ -70,7 +85,7 @@ def _from_report(flags: JobFlags) -> dict[str, Any]:
     return job_in_report(given, flags.title or "", offline=flags.offline, has_command=bool(flags.command))
 
 
-def apply_settings(fields: dict[str, Any], settings: Sequence[str]) -> None:
+def _apply_settings(fields: dict[str, Any], settings: Sequence[str]) -> None:
     for setting in settings:
         key, _, text = setting.partition("=")
         *tables, name = map(tidy_key, key.split("."))

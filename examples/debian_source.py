@@ -8,7 +8,7 @@ from pathlib import Path
 
 from app.model.result import JobResult
 from app.settings import load_settings
-from culprit.terminal import show_result
+from culprit.showing import show_result
 from examples.history import History
 from workers.context import TaskContext
 from workers.packages.debian import Debian

@@ -194,7 +194,7 @@ class Worker:
             if context.is_stuck or not leases.renew(service, lease, context.take_log(), context.last_line):
                 context.stop.set()
             if (
-                assignment.grid
+                assignment.coverage
                 and isinstance(assignment.task, BuildTarget)
                 and leases.must_give_way(service, self._node)
             ):

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from app.errors import CulpritError, ForbiddenError, InputError, LimitError, NotFoundError, NoTokenError
 from app.model.spec import TOO_LARGE
-from app.model.value import Value, explain
+from app.model.value import Value, explain, field_of
 
 ErrorPage = Callable[[Request, int, str], Response]
 _STATUSES = {NoTokenError: 401, ForbiddenError: 403, NotFoundError: 404, InputError: 422, LimitError: 429}
@@ -86,12 +86,20 @@ def _describe(error: Exception) -> tuple[int, str, str | None]:
             if problem["type"] == "json_invalid" or (problem["loc"] == ("body",) and problem["type"] != "value_error"):
                 return 422, "The body is not a JSON object; send one, as Content-Type: application/json.", None
             place = problem["loc"][1:]
-            return 422, explain(problem | {"loc": place})[:2000], ".".join(map(str, place))[:300] or None
+            return (
+                422,
+                explain(problem | {"loc": place})[:2000],
+                (field_of(problem | {"loc": place}) or "")[:300] or None,
+            )
         case HTTPException(status_code=status, detail=detail):
             is_ours = detail.endswith(".") and status != 400
             return status, detail if is_ours else _OWN_WORDS.get(status, f"{detail}."), None
         case CulpritError():
-            return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503), str(error), None
+            return (
+                next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503),
+                str(error),
+                error.field,
+            )
         case OperationalError():
             return 503, "The database cannot be reached; try again shortly.", None
     return 500, "The server failed; the operator will find the cause in its log.", None

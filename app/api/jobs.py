@@ -13,7 +13,7 @@ from app.api import examples
 from app.api.dependencies import Caller, TheFeed, TheService, guarded_router
 from app.api.errors import documented
 from app.jobs import listing, results, submission
-from app.jobs.examples import export
+from app.jobs.exporting import export
 from app.jobs.listing import JobPage
 from app.jobs.results import LogPiece, in_full, job_result
 from app.jobs.resuming import Changes, resume

@@ -23,7 +23,7 @@ class ServiceCollector(Collector):
             def count(*columns: Any, where: Any = True) -> Iterable[Sequence[Any]]:
                 return session.execute(select(*columns, func.count()).where(where).group_by(*columns)).all()
 
-            yield _gauge("jobs", "Stored jobs.", ["state"], count(Job.state, where=Job.grid.is_(None)))
+            yield _gauge("jobs", "Stored jobs.", ["state"], count(Job.state, where=Job.coverage.is_(None)))
             yield _gauge("conclusions", "Stored conclusions.", ["kind"], count(Job.kind, where=Job.kind.is_not(None)))
             open_work = count(TaskRecord.kind, TaskRecord.state, where=TaskRecord.state.in_(OPEN_TASKS))
             yield _gauge("work", "Steps that wait or run.", ["kind", "state"], open_work)

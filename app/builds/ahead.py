@@ -9,22 +9,21 @@ from sqlalchemy.orm import Session
 
 from app.db.models import Job, TaskRecord, now
 from app.jobs.service import Service
+from app.jobs.transition import move_on
 from app.model.result import OPEN_STATES
 from app.model.spec import JobSpec
-from app.planner.ahead import Grid
-from app.planner.tasks import ResolveRevisions
+from app.planner.goals.build_ahead import Coverage
 
 
 def start_passes(service: Service) -> None:
     """Safe to call from any number of workers at once."""
-    first = ResolveRevisions()
     for ahead in service.config.builds.ahead:
         name = f"ahead:{hashlib.sha256(ahead.model_dump_json().encode()).hexdigest()[:16]}:"
         job = Job(
             title=f"Build ahead for {ahead.command[:100]}",
             project=ahead.project,
             spec=JobSpec(project=ahead.project, command=ahead.command, build=ahead.build),
-            grid=Grid(commits=ahead.commits, every=ahead.every),
+            coverage=Coverage(commits=ahead.commits, every=ahead.every),
             idempotency_key=f"{name}{now():%Y-%m-%dT%H}",
         )
         with suppress(IntegrityError), service.db.write() as session:
@@ -33,7 +32,7 @@ def start_passes(service: Service) -> None:
             ):
                 session.add(job)
                 session.flush()
-                session.add(TaskRecord(job_id=job.id, task=first, kind=first.kind))
+                move_on(service, session, job)
     service.wake_workers()
 
 
@@ -42,7 +41,7 @@ def cost_so_far(session: Session) -> tuple[int, float]:
     query = (
         select(func.count(TaskRecord.cpu_seconds), func.sum(TaskRecord.cpu_seconds))
         .join(Job)
-        .where(Job.grid.is_not(None))
+        .where(Job.coverage.is_not(None))
     )
     builds, seconds = session.execute(query).one()
     return builds, seconds or 0.0

@@ -91,7 +91,7 @@ def attempts_for(
     assert job.recipe
     recipe, own_configuration = job.recipe, job.recipe.key
     expired = now() - timedelta(days=service.config.builds.failure_days)
-    at_any_speed = job.spec.build.optimize is None and not (job.spec.metric or job.grid)
+    at_any_speed = job.spec.build.optimize is None and not (job.spec.metric or job.coverage)
     needs_of = cache(Needs.model_validate_json)
     serves = cache(lambda key, needs: _serves(recipe, key, needs_of(needs), at_any_speed=at_any_speed))
     keys = [*(line.commits if line else ()), *(target.key for target in met)]

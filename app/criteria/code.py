@@ -1,7 +1,4 @@
-"""Assembly and IR in a compiler's output, without what changes from version to version and means nothing.
-
-An exported job takes this file along, so it needs only the standard library.
-"""
+"""Assembly and IR in a compiler's output, without what changes from version to version and means nothing."""
 
 import re
 from functools import lru_cache

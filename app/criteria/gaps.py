@@ -1,56 +1,65 @@
-"""Failures that are the installation's, and not LLVM's."""
+"""Runs that say nothing about LLVM, because the toolchain lacks something or never got as far as the failure."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from app.criteria.failures import Failure, read_failure
-from app.model.evidence import Run
+from app.criteria.reading import NO_GPU, read_failure, rejection
+from app.criteria.rules import Condition, shows
 from app.model.patterns import per_line
-from app.model.spec import JobSpec
+from app.model.run import Run
 
+_CHECKS = {"control": "the control failed", "canary": "the toolchain's own test kernel did not run on the GPU"}
 _LACK = re.compile(
     r"(?i)cannot (?:find|open|determine)|not found|no such|no library|unable to|not compiled in|command failed|linker"
 )
 
 
-def gap_in(run: Run, spec: JobSpec) -> str | None:
-    """What the toolchain lacks, if that is why the run failed. A job's rule may ask for the very message, though."""
+def why_void(run: Run, bad_when: Sequence[Condition]) -> str | None:
+    """A job's rule may ask for the very message, though."""
+    asked_for = [pattern for rule in bad_when for pattern in rule.output]
+    for step in run.steps:
+        if step.name in _CHECKS and not step.succeeded:
+            return f"{_CHECKS[step.name]}: {read_failure(step)}"
+    if program := run.step("run"):
+        lines = per_line(NO_GPU).findall(program.output)
+        if lines and not shows("\n".join(lines), asked_for):
+            return f"the program never reached a GPU: {lines[0].strip()[:200]}"
     failure = read_failure(run.outcome)
-    if not failure or _is_asked_for(run, spec):
+    if not failure or shows(run.outcome.output, asked_for):
         return None
     if failure.kind == "missing":
-        return (
-            None if run.outcome.exit_code == 127 and _asks_for_127(spec) and not run.outcome.missing else str(failure)
-        )
+        asks_for_it = run.outcome.exit_code == 127 and any(rule.exit_codes == (127,) for rule in bad_when)
+        return None if asks_for_it and not run.outcome.missing else str(failure)
     return f"this toolchain fails on a trivial input too ({failure})" if fails_on_anything(run) else None
+
+
+def warning_signs(run: Run) -> list[str]:
+    """Signs that the exit code cannot be trusted: rejected input, a missing tool, or a crash behind a pipe."""
+    signs = []
+    for step in (step for step in run.steps if step.name not in ("canary", "smoke", "reference")):
+        if rejected := rejection(step.output):
+            signs.append(f"input rejected: {rejected}")
+        failure = read_failure(step)
+        if failure and (step.succeeded or (failure.kind == "missing" and step.exit_code != 127)):
+            signs.append(str(failure))
+    return signs
 
 
 def fails_on_anything(run: Run) -> bool:
     """The job's commands fail in the same way with trivial sources."""
     smoke, failure = run.step("smoke"), read_failure(run.outcome)
-    trivial = smoke and read_failure(smoke.model_copy(update={"name": run.outcome.name}))
+    trivial = smoke and read_failure(replace(smoke, name=run.outcome.name))
     if not (smoke and failure and trivial):
         return False
     if failure.kind == trivial.kind == "linker":  # each source misses other symbols of the same library
         return True
-    return failure.matches(trivial) and not _is_about_flags(trivial, smoke.output)
+    # A driver that wrongly refuses a flag does so for any input.
+    by_driver = trivial.kind == "diagnostic" and trivial.by_driver and not _LACK.search(smoke.output)
+    return failure.matches(trivial) and trivial.kind != "rejected" and not by_driver
 
 
 def has_worked(run: Run) -> bool:
     """The toolchain compiled the job's sources, or trivial ones."""
     smoke = run.step("smoke")
     return smoke.succeeded if smoke else read_failure(run.steps[0]) is None
-
-
-def _is_about_flags(failure: Failure, output: str) -> bool:
-    """A driver that wrongly refuses a flag does so for any input."""
-    if failure.kind == "rejected":
-        return True
-    return failure.kind == "diagnostic" and failure.by_driver and not _LACK.search(output)
-
-
-def _is_asked_for(run: Run, spec: JobSpec) -> bool:
-    return any(per_line(pattern).search(run.outcome.output) for rule in spec.bad_when for pattern in rule.output)
-
-
-def _asks_for_127(spec: JobSpec) -> bool:
-    return any(rule.exit_codes == (127,) for rule in spec.bad_when)

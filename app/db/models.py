@@ -24,12 +24,13 @@ from app.db.clock import now as now
 from app.db.words import searchable
 from app.model.builds.needs import Needs
 from app.model.builds.recipe import BuildTools, Recipe
-from app.model.evidence import Provenance, Run
+from app.model.evidence import Provenance
 from app.model.gpu.equipment import Equipment, Placement
-from app.model.history import CommitInfo, Ends, ReleaseList
+from app.model.history import CommitInfo, Ends, Line
 from app.model.nodes import NodeInfo
 from app.model.result import (
     Conclusion,
+    DeliveryState,
     Explanation,
     Fault,
     Kind,
@@ -40,9 +41,11 @@ from app.model.result import (
     State,
     Trial,
 )
+from app.model.run import Run
+from app.model.setup import Setup
 from app.model.spec import JobSpec
 from app.model.targets import Target, target_of
-from app.planner.ahead import Grid
+from app.planner.goals.build_ahead import Coverage
 from app.planner.tasks import Task
 
 TaskState = Literal["pending", "running", "done", "failed", "dropped"]
@@ -150,15 +153,17 @@ class Job(Base):
     known_good: Mapped[str | None]  # by the job that it continues
     local_repo: Mapped[str | None]
     owner: Mapped[str | None]  # the node of the `culprit run` that alone may work on it
-    grid: Mapped[Grid | None] = mapped_column(AsJson(Grid))  # of a hidden job that only builds ahead
+    coverage: Mapped[Coverage | None] = mapped_column(AsJson(Coverage))  # of a hidden job that only builds ahead
     notify: Mapped[list[str]] = mapped_column(JSON, default=list)
 
-    # Written by workers.
+    # Once the planner has chosen one of its candidates.
     trial: Mapped[Trial | None] = mapped_column(AsJson(Trial))
-    untried_spec: Mapped[JobSpec | None] = mapped_column(AsJson(JobSpec), deferred=True)  # which its trial replaced
+    untried_spec: Mapped[JobSpec | None] = mapped_column(AsJson(JobSpec), deferred=True)  # which that one replaced
+
+    # Reported by workers.
+    setups: Mapped[dict[str, Setup]] = mapped_column(AsJson(dict[str, Setup]), default=dict)  # by reproducer
     ends: Mapped[Ends | None] = mapped_column(AsJson(Ends))
-    release_list: Mapped[ReleaseList | None] = mapped_column(AsJson(ReleaseList))  # if listed before any clone
-    recipe: Mapped[Recipe | None] = mapped_column(AsJson(Recipe))
+    recipe: Mapped[Recipe | None] = mapped_column(AsJson(Recipe))  # its setup's, until an upgrade changes it
     placement: Mapped[Placement] = mapped_column(AsJson(Placement), default=Placement())
     commits: Mapped[bytes | None] = mapped_column(deferred=True)
     hints: Mapped[bytes | None] = mapped_column(deferred=True)  # dropped when the job ends
@@ -182,6 +187,14 @@ class Job(Base):
     def _keep_searchable(self, name: str, value: str) -> str:
         self.words = searchable(value, self.headline) if name == "title" else searchable(self.title, value)
         return value
+
+    @property
+    def is_choosing(self) -> bool:
+        return self.spec.symptom is not None and self.trial is None
+
+    @property
+    def line(self) -> Line | None:
+        return Line.unpack(self.commits, self.spec.seeks_fix) if self.commits else None
 
     @property
     def submitted_spec(self) -> JobSpec:
@@ -239,6 +252,7 @@ class TaskRecord(Base):
     finished_at: Mapped[datetime | None] = mapped_column(index=True)
     note: Mapped[str | None]
     fault: Mapped[Fault | None]
+    field: Mapped[str | None]  # the job's key that is at fault
     cpu_seconds: Mapped[float | None]
     cache_hits: Mapped[int | None]
     cache_misses: Mapped[int | None]
@@ -316,6 +330,7 @@ class RunRecord(Base):
     job_id: Mapped[str] = _belongs_to("jobs", index=True)
     work_id: Mapped[int | None] = _belongs_to("work", index=True)  # absent if inherited
     target: Mapped[Target] = mapped_column(TargetKey)
+    reproducer: Mapped[str]  # its key
     facts: Mapped[Run] = mapped_column(AsJson(Run))
     provenance: Mapped[Provenance] = mapped_column(AsJson(Provenance))
     is_withdrawn: Mapped[bool] = mapped_column(default=False, server_default=false())  # with its build
@@ -354,7 +369,7 @@ class Outbox(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[str] = _belongs_to("jobs", index=True)
     channel: Mapped[str]
-    state: Mapped[Literal["pending", "sent", "failed"]] = mapped_column(default="pending", index=True)
+    state: Mapped[DeliveryState] = mapped_column(default="pending", index=True)
     attempts: Mapped[int] = mapped_column(default=0)
     not_before: Mapped[datetime] = mapped_column(default=now)
     error: Mapped[str | None]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from app.criteria.code import instructions
-from app.criteria.failures import DRIVER_ERROR
 from app.intake.alive2 import as_llvm
 from app.intake.commands import Attempt
 from app.intake.passages import Passage, first_match
@@ -78,11 +77,7 @@ def rules_of(complaint: Complaint) -> dict[str, Any]:
         return {name: {"output": [pattern]} for name, pattern in patterns.items() if pattern}
     if complaint.symptom == "hang":
         return {"bad_when": {"timed_out": True}}
-    if complaint.accepts_invalid:
-        about_flags = [DRIVER_ERROR, "error: (?:invalid value|unknown argument)"]  # the source was never read
-        refuses = {"exit_codes": [1], "output": ["error: "], "unless": about_flags}
-        return {"bad_when": {"exit_codes": [0]}, "good_when": refuses}
-    return {}
+    return {"bad_when": {"exit_codes": [0]}} if complaint.accepts_invalid else {}
 
 
 def expected_output(wrong: Attempt, right: Attempt) -> dict[str, Any] | None:

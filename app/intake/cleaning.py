@@ -8,11 +8,11 @@ from pathlib import PureWindowsPath
 
 from app.intake.languages import family
 from app.model.builds.tools import TOOLS
-from app.model.shell import OPERATORS, split_words
+from app.model.shell import LAUNCHER, OPERATORS, split_words
 
 # Vendors' drivers, and the upstream command that each one wraps.
 WRAPPERS = {"hipcc": "clang++ -x hip", "amdclang": "clang", "amdclang++": "clang++", "amdflang": "flang"}
-_UNBUILT = ("clangd", "lldb", "llvm-bolt", "llvm-exegesis")
+_UNBUILT = ("lldb", "llvm-bolt", "llvm-exegesis")
 _PROGRAMS = sorted({*TOOLS, *WRAPPERS, *_UNBUILT} - {"not", "count"}, key=len, reverse=True)
 PROGRAM = "|".join(map(re.escape, _PROGRAMS))
 _DECORATED = re.compile(
@@ -23,7 +23,6 @@ _WORD = re.compile(r"""&&|\|\||[;|]|(?:[^\s'";|]|'[^']*'|"[^"]*"|['"])+""")  # f
 # People leave these unquoted, though bash takes their brackets for its own.
 _PIPELINE = re.compile(r"""(?<!\S)(--?p(?:asses|ass-pipeline)?[= ])([\w,-]+[(<][^\s'"]*)""")
 _REMARK = re.compile(r"(?<=[\w+]) \([^()]{1,80}\)$")
-_LAUNCHER = re.compile(r"\w+=\S*|time|env|ccache|not|--crash|timeout|-s|\d+s?")
 _TAKES_VALUE = re.compile(
     r"-o|-x|-[DUIL]|--?(?:target|triple|mtriple|march|mcpu|mattr|passes|p|arch|std|filetype)|-mllvm|-X\w+|\d?[<>]"
 )
@@ -109,7 +108,7 @@ def _clean(words: list[str]) -> Invocation:
     while rest:
         word = rest.pop()
         bare, before = word.strip("'\""), call.words[-1] if call.words else ""
-        if word == "|" or (at_start and _LAUNCHER.fullmatch(word)):
+        if word == "|" or (at_start and LAUNCHER.fullmatch(word)):
             at_start = True
             (call.dropped if re.fullmatch(r"time|ccache|\w*PATH=.*", word) else call.words).append(word)
         elif at_start:
@@ -165,7 +164,7 @@ def _argument(call: Invocation, word: str, before: str) -> str:
 
 
 def _after_launchers(words: list[str]) -> list[str]:
-    return words[next((index for index, word in enumerate(words) if not _LAUNCHER.fullmatch(word)), len(words)) :]
+    return words[next((index for index, word in enumerate(words) if not LAUNCHER.fullmatch(word)), len(words)) :]
 
 
 def _is_file(word: str) -> bool:

@@ -31,6 +31,7 @@ from app.intake.symptoms import Complaint, read_symptom, read_tool
 from app.intake.versions import read_versions
 from app.model.gpu.offload import compiles
 from app.model.patterns import per_line
+from app.model.shell import commands_in
 from app.model.spec import Submission
 from app.model.value import explain
 
@@ -61,7 +62,7 @@ def draft_report(title: str, body: str, *, offline: bool = False, comment: str =
 
 def _check_size(title: str, body: str) -> None:
     if len(title) > MAX_TITLE_CHARACTERS:
-        raise InputError(f"The title exceeds {MAX_TITLE_CHARACTERS} characters; shorten it.")
+        raise InputError(f"The title exceeds {MAX_TITLE_CHARACTERS} characters; shorten it.", "title")
     if len(body) > MAX_REPORT_CHARACTERS or max(body.count("\n"), body.count("\r")) > MAX_REPORT_LINES:
         raise InputError(
             f"The report exceeds {MAX_REPORT_CHARACTERS:,} characters or {MAX_REPORT_LINES:,} lines; "
@@ -171,16 +172,17 @@ class _Drafter:
             self._set("timeout", HANG_SECONDS, GUESS)
         if kind and "metric" not in self.job:
             self._set("symptom", symptom_of(complaint, kind, self.passages), complaint.origin or GUESS)
+            self.job["drafted"] = first.as_field
             # No trial can tell wrong code from right without the code itself, or both ends.
             can_tell = kind != "wrong-code" or "message" in self.job["symptom"] or "good" in self.job
             if others and can_tell and "gpu" not in self.job:
-                self._set("alternatives", [reading.fields for reading in others], GUESS)
+                self._set("alternatives", [reading.as_field for reading in others], GUESS)
                 self._keep({source.name: source for reading in others for source in reading.files})
         unused = [s.name for s in self.sources if s.named and s.name not in self.job.get("files", ())]
         self.notes += [f"Left out {', '.join(unused[:5])}, which no command reads."] * bool(unused)
 
     def _add_gpu(self, reading: Reading, architecture: str | None, gpu_origin: str) -> None:
-        if vendors := sorted({v for call in compiles(reading.scripts.command.split("\n")) for v in call.vendors}):
+        if vendors := sorted({v for call in compiles(commands_in(reading.scripts.command)) for v in call.vendors}):
             exact = architecture and is_architecture(architecture)
             self._set("gpu", architecture if exact else vendors[0], gpu_origin if exact else reading.attempt.origin)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from app.intake.passages import Passage, first_match
 from app.model.gpu.equipment import vendor_of
 from app.model.gpu.offload import ARCHITECTURE, TRIPLES, compiles
+from app.model.shell import commands_in
 
 _PRODUCTS = {
     "sm_37": "K80",
@@ -54,7 +55,7 @@ def name_architecture(command: str, reported: str | None) -> tuple[str, str]:
 
     Without one, the compiler would ask the machine's own GPU, or take a default that the toolkit has dropped.
     """
-    call = next(iter(compiles([command])), None)
+    call = next(iter(compiles(commands_in(command))), None)
     if not (call and call.language) or call.has("-f?cc?1|-Xopenmp-target\\S*"):
         return command, ""
     is_openmp = call.language == "openmp" and not command.startswith("flang")

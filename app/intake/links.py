@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InputError
-from app.intake.archives import unpack
+from app.intake.attachments import unpack
 from app.intake.compiler_explorer import read_example
 from app.intake.downloads import DownloadError, Downloads, Sites
 from app.intake.languages import family, language_of

@@ -73,7 +73,9 @@ class Draft(Value):
         read = {"tool": self.tool, "symptom": self.symptom, "signature": self.signature, "gpu_arch": self.gpu_arch}
         fields = read | {name: value for name, value in self.job.items() if name != "symptom"}
         if alternatives := self.job.get("alternatives"):
-            fields["alternatives"] = "\n".join(" && ".join(reading.values()) for reading in alternatives)
+            fields["alternatives"] = "\n".join(
+                " && ".join(filter(None, [reading["command"], reading.get("run")])) for reading in alternatives
+            )
         rows = [
             (name, value if isinstance(value, str) else json.dumps(value), self.origins[name])
             for name, value in fields.items()

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from app.intake.cleaning import WRAPPERS
 from app.intake.gpus import is_architecture
 from app.intake.linters import read_check
 from app.intake.passages import Passage
 from app.intake.sources import Source
 from app.intake.symptoms import Complaint
 from app.intake.tone import claim_in
+from app.model.builds.tools import TOOLS
 from app.model.gpu.equipment import vendor_of
 from app.model.gpu.offload import TRIPLES
 
@@ -87,6 +89,10 @@ class Proposer:
         match source.family:
             case "c" if self.tool == "clang-format":
                 found = ["clang-format"]
+            case "c" if self.tool == "clangd":
+                return ["clangd --check=<source>"]
+            case _ if self.tool and self.tool not in (*TOOLS, *WRAPPERS):  # another tool would say nothing about it
+                found = []
             case "s":
                 found = self._for_assembly(text)
             case "c":

@@ -32,6 +32,10 @@ class Reading:
         scripts = {"command": self.scripts.command, "run": self.scripts.run, "reference": self.reference}
         return {name: script for name, script in scripts.items() if script}
 
+    @property
+    def as_field(self) -> dict[str, str | bool]:
+        return {**self.fields, "guessed": True} if self.attempt.trust == GUESSED else {**self.fields}
+
 
 @dataclass(frozen=True)
 class Readings:

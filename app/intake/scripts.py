@@ -13,6 +13,7 @@ from app.intake.gpus import name_architecture
 from app.intake.sources import Source
 from app.model.builds.tools import TOOLS
 from app.model.gpu.offload import Compile, compiles
+from app.model.shell import Command, commands_in
 from app.model.spec import SymptomKind
 
 _OPTIMIZES = re.compile(r"(?<!\S)-O(?:[1-4sgz]|fast)?(?!\S)")
@@ -43,7 +44,7 @@ class Scripts:
     @property
     def unoptimized(self) -> str | None:
         """The same at -O0, if that is something else."""
-        is_optimized = any(_OPTIMIZES.search(call.command) for call in compiles(self.command.split("\n")))
+        is_optimized = any(call.has(_OPTIMIZES.pattern) for call in compiles(commands_in(self.command)))
         return f"{_OPTIMIZES.sub('-O0', self.command)} && {self.run}" if is_optimized and self.run else None
 
 
@@ -113,8 +114,8 @@ class ScriptWriter:
         must_not_link = is_unlinkable or (
             not attempt.typed and self.kind in _IN_THE_COMPILER and not self.may_be_the_linker
         )
-        call = Compile(" ".join(own))
-        if must_not_link and compiles([call.command]) and call.links and not call.has("-shared") and not piped:
+        links = any(call.links and not call.has("-shared") for call in compiles(commands_in(" ".join(own))))
+        if must_not_link and links and not piped:
             if self.may_be_the_linker and attempt.typed:
                 return own, piped
             scripts.notes += ["Added -c, since the source has no main."] * attempt.typed
@@ -124,7 +125,7 @@ class ScriptWriter:
     def _run(self, attempt: Attempt, command: str) -> str | None:
         if self.kind in (*_IN_THE_COMPILER, "worse-code", "wrong-code") and not (self.kind == "hang" and attempt.run):
             return None
-        calls = compiles(command.split("\n"))
+        calls = compiles(commands_in(command))
         if attempt.run or self.kind != "wrong-result" or not (calls and calls[-1].links):
             return attempt.run
         return shlex.quote(f"./{next(iter(attempt.steps[-1].outputs), 'a.out')}")
@@ -142,12 +143,12 @@ def _as_driver(words: Sequence[str], inputs: Sequence[str]) -> list[str]:
 
 
 def _printing_code(words: Sequence[str]) -> list[str]:
-    if "-S -o -" in " ".join(words) and not Compile(" ".join(words)).language:
+    if "-S -o -" in " ".join(words) and not Compile(Command(tuple(words))).language:
         return list(words)
     output = words.index("-o") if "-o" in words else len(words)
     silent = ("-c", "-disable-output", "--disable-output", "-filetype=obj", "-filetype=null")
     kept = [word for word in (*words[:output], *words[output + 2 :]) if word not in silent]
-    call = Compile(" ".join(kept))
+    call = Compile(Command(tuple(kept)))
     kept += ["-S"] * (kept[0] != "llc" and "-S" not in kept)
     if call.language and not call.has("--(?:cuda|offload)-device-only"):
         kept.append("--cuda-device-only" if call.language != "openmp" else "--offload-device-only")

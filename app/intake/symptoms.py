@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from app.criteria.failures import Failure, read_failure
+from app.criteria.failure import Failure
+from app.criteria.reading import read_failure
 from app.intake.cleaning import PROGRAM
 from app.intake.commands import Attempt
 from app.intake.linters import Check, read_check
@@ -14,8 +15,8 @@ from app.intake.model import Symptom
 from app.intake.passages import Passage, first_match
 from app.intake.printouts import find_listing
 from app.intake.sources import Source
-from app.model.evidence import Step
 from app.model.patterns import per_line
+from app.model.run import Step
 
 _ABORTS: dict[str, Symptom] = {
     "assertion": "assertion",

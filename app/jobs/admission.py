@@ -42,9 +42,13 @@ def check_allowance(settings: Settings, session: Session, token_id: int) -> None
 def channels_for(settings: Settings, spec: JobSpec) -> list[str]:
     """The outbox's channels that get the job's result."""
     if spec.slack_channel and not settings.slack_bot_token:
-        raise InputError("'slack_channel' needs a Slack bot; remove it, or have CULPRIT_SLACK_BOT_TOKEN set.")
+        raise InputError(
+            "'slack_channel' needs a Slack bot; remove it, or have CULPRIT_SLACK_BOT_TOKEN set.", "slack_channel"
+        )
     if spec.callback and not may_call(settings, spec.callback):
-        raise InputError("'callback' is at a host that is not allowed; have it added to CULPRIT_CALLBACK_HOSTS.")
+        raise InputError(
+            "'callback' is at a host that is not allowed; have it added to CULPRIT_CALLBACK_HOSTS.", "callback"
+        )
     slack = spec.slack_channel or settings.slack_channel or settings.slack_webhook_url
     return [channel for channel, wanted in (("slack", slack), ("callback", spec.callback)) if wanted]
 

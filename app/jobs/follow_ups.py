@@ -6,46 +6,57 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.models import Artifact, Job, JobFile, TaskRecord
-from app.model.result import Explanation, Reduction
+from app.db.models import Artifact, Job, JobFile
+from app.model.result import Explanation, Reduction, Trial
 from app.model.revisions import release_in
 from app.model.spec import Only
-from app.planner.tasks import preparing
 
 
-def fields_for(only: Only, on: str | None, earlier: Job) -> dict[str, Any]:
-    """What changes in the earlier job's spec. A release runs far faster than a build, but only a pair pins a commit."""
-    fields: dict[str, Any] = {"only": only, "reduce": False, "callback": None}
-    fields |= {"overrule": {}, "suspects": (), "versions": ()}
-    end, fails_on_a_release = earlier.conclusion, any(release.verdict == "bad" for release in earlier.releases)
+def examining(only: Only, on: str | None, earlier: Job) -> dict[str, Any]:
+    """What changes in the earlier job's spec. Without `on`, it takes a toolchain that has shown that job's failure."""
+    fields: dict[str, Any] = {"only": only, "reduce": False, "callback": None, "overrule": {}, "suspects": ()}
+    end, spec = earlier.conclusion, earlier.spec
+    good = end.good if end and end.good else spec.good
+    failing_releases = [release.version for release in earlier.releases if release.verdict == "bad"]
+    on_releases, on_commits = fields | {"stop_after": "releases"}, fields | {"stop_after": "commit", "versions": ()}
     if on and release_in(on) and (earlier.releases or not earlier.local_repo):
-        return fields | {"stop_after": "releases", "bad": on, "good": earlier.spec.good}
-    if on or (end and end.bad and (only == "reduce" or not fails_on_a_release)):
-        good = (end and end.good) or earlier.spec.good
-        return fields | {"stop_after": "commit", "bad": on or (end and end.bad), "good": good}
-    return fields | (
-        {"stop_after": "releases", **earlier.spec.model_dump(include={"good", "bad"})} if fails_on_a_release else {}
-    )
+        return on_releases | {"bad": on, "good": spec.good, "versions": ()}
+    if on:
+        return on_commits | {"bad": on, "good": good}
+    if end and end.bad and not end.has_commits:
+        return on_releases | {"bad": end.bad, "good": good}
+    # A release runs far faster than a build, but only a pair pins a commit.
+    if end and end.bad and (only == "reduce" or not failing_releases):
+        return on_commits | {"bad": end.bad, "good": good}
+    return on_releases | {"bad": failing_releases[-1], "good": spec.good} if failing_releases else fields
 
 
-def start_follow_ups(session: Session, job: Job) -> None:
+def add_follow_ups(session: Session, job: Job) -> list[Job]:
     """For a job that has just finished."""
-    spec, on_a_commit = job.spec, bool(job.conclusion and job.conclusion.bad)
+    spec, end, added = job.spec, job.conclusion, list[Job]()
+    if spec.only or not (end and end.bad and job.recipe):
+        return added
     is_unexplained = not job.explanation or job.explanation.out_of_time
     wanted: dict[Only, bool] = {
-        "explain": spec.explain and on_a_commit and is_unexplained and bool(job.recipe and job.recipe.counts_passes),
-        "reduce": spec.reduce and (on_a_commit or any(release.verdict == "bad" for release in job.releases)),
+        "explain": spec.explain and end.has_commits and is_unexplained and job.recipe.counts_passes,
+        "reduce": spec.reduce,
     }
-    for only in (only for only in wanted if wanted[only] and not spec.only):
+    for only in (only for only in wanted if wanted[only]):
         inherited = {name: getattr(job, name) for name in ("title", "project", "token_id", "local_repo", "owner")}
-        later = Job(spec=spec.model_copy(update=fields_for(only, None, job)), continues=job.id, **inherited)
-        later.notify = [channel for channel in job.notify if channel != "callback"]
+        later = Job(spec=spec.model_copy(update=examining(only, None, job)), continues=job.id, **inherited)
+        later.notify, later.trial = [channel for channel in job.notify if channel != "callback"], inherited_trial(job)
         session.add(later)
         session.flush()
-        first, files = preparing(later.spec.stop_after), session.scalars(select(JobFile).filter_by(job_id=job.id)).all()
-        session.add(TaskRecord(job_id=later.id, task=first, kind=first.kind))
+        files = session.scalars(select(JobFile).filter_by(job_id=job.id)).all()
         session.add_all(JobFile(job_id=later.id, name=file.name, content=file.content) for file in files)
         job.follow_ups = [*job.follow_ups, later.id]
+        added.append(later)
+    return added
+
+
+def inherited_trial(earlier: Job) -> Trial | None:
+    """A job that goes on from it keeps its choice."""
+    return earlier.trial.model_copy(update={"runs": 0}) if earlier.trial else None
 
 
 def publish(session: Session, job: Job, answer: Explanation | Reduction, files: Mapping[str, bytes]) -> None:

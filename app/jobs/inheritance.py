@@ -16,11 +16,14 @@ def inherit_runs(session: Session, job: Job) -> str | None:
         return None
     if earlier.placement.toolkits != job.placement.toolkits:
         return "the earlier job's runs are left out, since its GPU toolkit differed"
-    runs = evidence_of(session, earlier.id)
-    session.add_all(RunRecord(job_id=job.id, target=r.target, facts=r.facts, provenance=r.provenance) for r in runs)
+    key = job.spec.reproducer.key
+    for run in (run for run in evidence_of(session, earlier.id) if run.reproducer == key):
+        session.add(
+            RunRecord(job_id=job.id, target=run.target, reproducer=key, facts=run.facts, provenance=run.provenance)
+        )
     if (found := earlier.explanation) and not job.spec.only:
         files = {name: session.get_one(Artifact, (earlier.id, name)).content for name in found.files}
         publish(session, job, found, files)
     if earlier.recipe.key != job.recipe.key:
-        return "the earlier job's runs only order the search, since its build flags or tools differed"
+        return "the earlier job's runs on commits do not count, since its build flags or tools differed"
     return None

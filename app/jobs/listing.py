@@ -42,7 +42,7 @@ class Filter:
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
         exact = {Job.state: self.state, Job.kind: self.kind, Job.project: self.project}
-        conditions = [Job.grid.is_(None), *(column == value for column, value in exact.items() if value)]
+        conditions = [Job.coverage.is_(None), *(column == value for column, value in exact.items() if value)]
         if self.commit:
             conditions.append(_starts(Job.commit, self.commit.lower()))
         if name := self.submitter.strip():

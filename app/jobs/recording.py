@@ -1,4 +1,4 @@
-"""Writes what a task reported into its job, inside the job's transition."""
+"""Writes what a task reported, or a goal answered, into its job, inside the job's transition."""
 
 from typing import assert_never
 
@@ -12,17 +12,18 @@ from app.jobs.retries import retry_or_give_up
 from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.evidence import Provenance
-from app.model.history import Ends
-from app.planner.tasks import BuildTarget, OnToolchain, RunTarget, preparing
+from app.planner.findings import Answer, Choice
+from app.planner.pass_search import NoPass
+from app.planner.tasks import BuildTarget, OnToolchain, RunTarget, reproducer_of
 from app.queue import outcomes
+from app.report.passes import explanation_of
+from app.report.reduction import declined
+from app.report.trial import trial_of
 
 
 def record_outcome(service: Service, session: Session, job: Job, record: TaskRecord, outcome: outcomes.Outcome) -> None:
     record.state, record.lease_token, record.finished_at, record.note = "done", None, now(), None
     match outcome:
-        case outcomes.Tried(spec, trial):
-            job.untried_spec, job.spec, job.trial, following = job.spec, spec, trial, preparing(spec.stop_after)
-            session.add(TaskRecord(job_id=job.id, task=following, kind=following.kind))
         case outcomes.Prepared():
             _record_preparation(session, job, record, outcome)
         case outcomes.Listed(line):
@@ -32,7 +33,7 @@ def record_outcome(service: Service, session: Session, job: Job, record: TaskRec
         case outcomes.Described(commits):
             job.described = commits
         case outcomes.Ran():
-            _record_runs(session, record, outcome)
+            _record_runs(session, job, record, outcome)
         case outcomes.BuildEnded():
             _record_build(session, job, record, outcome)
         case outcomes.Explained(answer, files) | outcomes.Reduced(answer, files):
@@ -44,27 +45,45 @@ def record_outcome(service: Service, session: Session, job: Job, record: TaskRec
         case outcomes.HandedBack():
             record.state, record.finished_at, record.attempts = "pending", None, record.attempts - 1
         case outcomes.Failed():
-            retry_or_give_up(service, session, job, record, outcome)
+            retry_or_give_up(service, job, record, outcome)
         case _:
             assert_never(outcome)
 
 
 def _record_preparation(session: Session, job: Job, record: TaskRecord, prepared: outcomes.Prepared) -> None:
-    is_first, scope = job.recipe is None, prepared.scope
-    if isinstance(scope, Ends):  # the releases that were shown before the clone stay
-        job.ends, job.release_list = scope, job.release_list if job.recipe == prepared.recipe else None
+    key, setup = reproducer_of(record.task, job.spec).key, prepared.setup
+    if (earlier := job.setups.get(key)) and earlier.recipe == setup.recipe:  # the releases that were shown stay
+        setup = earlier.model_copy(update={"placement": setup.placement})
+    job.setups, job.ends = job.setups | {key: setup}, prepared.ends or job.ends
+    if not job.is_choosing:
+        record.note = _adopt_setup(session, job)
+
+
+def record_answer(session: Session, job: Job, answer: Answer) -> None:
+    if isinstance(answer, Choice):
+        job.untried_spec, job.spec, job.trial = job.spec, answer.spec, trial_of(answer, job.spec)
+        _adopt_setup(session, job)
+    elif isinstance(answer.why, NoPass):
+        publish(session, job, explanation_of(answer.why, answer.on), {})
     else:
-        job.release_list = scope
-    job.recipe, job.placement = prepared.recipe, prepared.placement
-    record.note = inherit_runs(session, job) if is_first else None
+        publish(session, job, declined(answer.why, answer.on), {})
 
 
-def _record_runs(session: Session, record: TaskRecord, ran: outcomes.Ran) -> None:
+def _adopt_setup(session: Session, job: Job) -> str | None:
+    """Returns what the user should know."""
+    if not (setup := job.setups.get(job.spec.reproducer.key)):
+        return None
+    is_first, job.recipe, job.placement = job.recipe is None, setup.recipe, setup.placement
+    return inherit_runs(session, job) if is_first else None
+
+
+def _record_runs(session: Session, job: Job, record: TaskRecord, ran: outcomes.Ran) -> None:
     task = record.task
     assert isinstance(task, RunTarget) and record.node
     made = Provenance(toolchain=ran.toolchain, configuration=task.configuration, node=record.node, gpu=ran.gpu)
+    key = reproducer_of(task, job.spec).key
     session.add_all(
-        RunRecord(job_id=record.job_id, work_id=record.id, target=task.target, facts=run, provenance=made)
+        RunRecord(job_id=job.id, work_id=record.id, target=task.target, reproducer=key, facts=run, provenance=made)
         for run in ran.runs
     )
 
@@ -73,13 +92,13 @@ def _record_build(session: Session, job: Job, record: TaskRecord, ended: outcome
     task = record.task
     assert isinstance(task, BuildTarget) and job.recipe
     recipe = recipe_for(job, task).model_copy(update={"build_tools": task.build_tools})  # the job's may have moved on
-    if recipe == job.recipe and ended.instructions:  # after an upgrade, its earlier runs only steer
+    if recipe == job.recipe and ended.instructions:  # after an upgrade, its earlier runs no longer count
         job.recipe = recipe.model_copy(update={"instructions": ended.instructions})
     record.cpu_seconds, record.cache_hits, record.cache_misses = ended.cpu_seconds, ended.cache_hits, ended.cache_misses
     if not ended.digest:
         record.fault, record.note = "unbuildable", f"does not build: {BuildError.read(ended.output).line}"
     build = add_build(session, recipe, task.target, ended, record.node)
-    build.job_id, build.is_upkeep = job.id, bool(job.grid and job.grid.every == 1)
+    build.job_id, build.is_upkeep = job.id, bool(job.coverage and job.coverage.every == 1)
 
 
 def _record_loss(session: Session, record: TaskRecord, digest: str) -> None:

@@ -29,7 +29,7 @@ class LogPiece(Value):
 # Built once: putting a statement together costs more than running it.
 _OF_JOB = bindparam("job", type_=String)
 _FILE_NAMES = select(func.aggregate_strings(JobFile.name, "\n")).where(JobFile.job_id == _OF_JOB).scalar_subquery()
-_UNSHOWN = ("ends", "release_list", "recipe", "commits", "hints", "described", "untried_spec", "words", "candidates")
+_UNSHOWN = ("ends", "setups", "recipe", "commits", "hints", "described", "untried_spec", "words", "candidates")
 _SUBMITTER = select(Token.name).where(Token.id == Job.__table__.c.token_id).scalar_subquery()
 _JOB = select(
     *(c for c in Job.__table__.c if c.name not in _UNSHOWN), _FILE_NAMES.label("files"), _SUBMITTER.label("submitter")
@@ -87,7 +87,7 @@ def _brief_result(service: Service, job_id: str) -> JobResult:
             progress=job.progress,
             releases=job.releases,
             steps=tuple(_step(record) for record in records if record.started_at or record.state == "pending"),
-            cost=cost_of(session, job_id, records, job.trial),
+            cost=cost_of(session, job, records),
             deliveries=tuple(Delivery(channel=row.channel, state=row.state, error=row.error) for row in outbox),
         )
 

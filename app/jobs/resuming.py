@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from app.db.models import Job
 from app.errors import InputError
-from app.jobs.follow_ups import fields_for
+from app.jobs.follow_ups import examining, inherited_trial
 from app.jobs.service import Service
 from app.jobs.submission import Origin, Predecessor, files_of, find_job, submit
 from app.model.history import Line
@@ -27,6 +27,7 @@ class Changes(UserInput):
     """Explain or reduce, on `bad` if that is given, and search for no commit."""
     overrule: dict[RevisionText, OverruleChange] = {}
     budget: Budget | None = None
+    sanitize: bool | None = None
 
 
 def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> str:
@@ -37,7 +38,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         same = select(Job.id).filter_by(idempotency_key=origin.stored_key, continues=job_id, changes=asked)
         if origin.stored_key and (repeated := session.scalar(same)):
             return repeated
-        line = Line.unpack(earlier.commits) if earlier.commits else None
+        line = earlier.line
         fields: dict[str, Any] = earlier.spec.model_dump() | {"files": files_of(session, job_id)}
     if earlier.local_repo and not origin.owner:
         raise InputError(f"Job {job_id} ran on a local repository; go on with `culprit resume {job_id}` there.")
@@ -46,7 +47,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
     fields |= _ends(earlier, turns) | given | {"budget": fields["budget"] | given.get("budget", {})}
     fields |= {"overrule": _overrules(earlier, changes, line, turns), "only": None}
     if changes.only:
-        fields |= fields_for(changes.only, changes.bad, earlier)
+        fields |= examining(changes.only, changes.bad, earlier)
     if fields["stop_after"] != "releases":
         fields["versions"] = ()
     if not service.settings.slack_bot_token:  # a change cannot remove the channel
@@ -55,8 +56,9 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         fields["callback"] = None
     if line and not turns:
         _check_order(line, fields["good"], fields["bad"])
-    known_good = (turns and earlier.conclusion and earlier.conclusion.good) or earlier.known_good
-    after = Predecessor(job_id, known_good, was_tried=not earlier.spec.alternatives, changes=asked)
+    end = earlier.conclusion
+    known_good = end.good if turns and end and end.good and end.has_commits else earlier.known_good
+    after = Predecessor(job_id, known_good, inherited_trial(earlier), changes=asked)
     origin = replace(origin, local_repo=origin.local_repo or earlier.local_repo)
     return submit(service, Submission.read(fields, "The job"), origin, after)
 
@@ -66,6 +68,8 @@ def _ends(earlier: Job, turns: bool) -> dict[str, Any]:
     if earlier.ends:  # branches and dates may mean other commits by now
         good, bad = earlier.ends.good, earlier.ends.bad
         ends = {"good": good and good.commit, "bad": bad and bad.commit}
+    elif earlier.conclusion and not earlier.spec.bad:  # trunk may have another failure than the one that was shown
+        ends["bad"] = earlier.conclusion.bad
     if turns:  # the old good end lies on the wrong side
         ends["good"] = earlier.conclusion.fixed_in if earlier.conclusion else None
     return ends
@@ -88,4 +92,6 @@ def _overrules(earlier: Job, changes: Changes, line: Line | None, turns: bool) -
 
 def _check_order(line: Line, good: str | None, bad: str | None) -> None:
     if good and bad and line.position.get(good, -1) >= line.position.get(bad, len(line)):
-        raise InputError(f"'good' ({good[:12]}) does not lie on the good side of 'bad' ({bad[:12]}); check both.")
+        raise InputError(
+            f"'good' ({good[:12]}) does not lie on the good side of 'bad' ({bad[:12]}); check both.", "good"
+        )

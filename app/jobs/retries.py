@@ -1,23 +1,20 @@
 """What follows from a task that failed."""
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
 from app.db.models import Job, TaskRecord, now
 from app.jobs.service import Service
 from app.model.history import CommitInfo
 from app.model.result import Explanation, Problem
-from app.model.targets import Release, Revert
+from app.model.targets import Release, Revert, Sanitizers
 from app.planner.ordering.hints import Hints
-from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, RunTarget, WeighCommits
+from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, ListReleases, RunTarget, WeighCommits
 from app.queue.outcomes import Failed
 
 MAX_ATTEMPTS = 5
 MAX_ATTEMPTS_AT_A_TERMINAL = 2  # someone is waiting, and no other node could take over
 
 
-def retry_or_give_up(service: Service, session: Session, job: Job, record: TaskRecord, failed: Failed) -> None:
-    record.fault, record.note = failed.fault, failed.message
+def retry_or_give_up(service: Service, job: Job, record: TaskRecord, failed: Failed) -> None:
+    record.fault, record.note, record.field = failed.fault, failed.message, failed.field
     if failed.fault == "machine" and record.attempts < (MAX_ATTEMPTS_AT_A_TERMINAL if job.owner else MAX_ATTEMPTS):
         record.state, record.finished_at = "pending", None
         record.not_before = now() + service.lease / 60 * 5 ** (record.attempts - 1)
@@ -30,17 +27,7 @@ def retry_or_give_up(service: Service, session: Session, job: Job, record: TaskR
             job.explanation = Explanation(summary=f"The search for the pass failed. {failed.message}", on=target)
         case DescribeCommits(commits=commits):
             job.described = tuple(CommitInfo(commit=c, subject=c[:12], author="", date="") for c in commits)
-        case BuildTarget(target=Revert()) | RunTarget(target=Revert()):
-            pass
-        case RunTarget(target=Release()) if not _nothing_is_left(session, job):
-            pass
+        case ListReleases() | BuildTarget(target=Revert()) | RunTarget(target=Revert() | Release() | Sanitizers()):
+            pass  # the planner sees to that
         case _:
-            job.state, job.error = "failed", Problem(kind=failed.fault, message=failed.message)
-
-
-def _nothing_is_left(session: Session, job: Job) -> bool:
-    """Of a job that only tries releases."""
-    if not (releases := job.release_list) or job.spec.stop_after != "releases":
-        return False
-    failed = select(func.count()).where(TaskRecord.job_id == job.id, TaskRecord.state == "failed")
-    return session.execute(failed).scalar_one() >= len({*releases.versions, releases.good, releases.bad} - {None})
+            job.state, job.error = "failed", Problem(kind=failed.fault, message=failed.message, field=failed.field)

@@ -1,6 +1,7 @@
 """Reading all that is known about a job into the planner's input."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
@@ -10,13 +11,13 @@ from app.builds.records import attempts_for, kept_up_by
 from app.db.models import OPEN_TASKS, Job, RunRecord, TaskRecord, now
 from app.jobs.service import Service
 from app.model.evidence import Observation
-from app.model.history import Line, ReleaseList
+from app.model.history import Line
 from app.model.nodes import NodeInfo, Requirements
-from app.model.result import Cost, Explanation, Trial
-from app.model.targets import Commit
+from app.model.result import Cost, Explanation
+from app.model.targets import Commit, Target
 from app.planner.ordering.hints import Hints
-from app.planner.snapshot import Snapshot, Timing
-from app.planner.tasks import BuildTarget, GivenUp, RunTarget, builders, takers
+from app.planner.snapshot import Facts, Snapshot, Timing
+from app.planner.tasks import BuildTarget, GivenUp, ListReleases, RunTarget, builders, reproducer_of, takers
 
 _RIVAL_TASKS_PER_NODE = 8
 _MOST_BUILDS_AT_ONCE = 4  # fifty would make four times the builds, to save three rounds
@@ -25,39 +26,58 @@ _MOST_BUILDS_AT_ONCE = 4  # fifty would make four times the builds, to save thre
 def snapshot_of(
     service: Service, session: Session, job: Job, records: Sequence[TaskRecord], nodes: Sequence[NodeInfo]
 ) -> Snapshot:
-    assert job.recipe
-    runs = evidence_of(session, job.id)
-    line = Line.unpack(job.commits) if job.commits else None
+    runs, line = evidence_of(session, job.id), job.line
     probes = [(record.task.target, record) for record in records if isinstance(record.task, BuildTarget | RunTarget)]
     met = [*(target for target, _ in probes), *(run.target for run in runs)]
-    builds = attempts_for(service, session, job, line, met)
+    builds = attempts_for(service, session, job, line, met) if job.ends else []
     return Snapshot(
         spec=job.spec,
-        recipe=job.recipe,
+        by_reproducer=_facts(job, runs, records),
+        is_choosing=job.is_choosing,
         ends=job.ends,
         line=line,
-        releases=job.release_list or (ReleaseList.of(job.ends) if job.ends else ReleaseList()),
         known_good=job.known_good,
-        placement=job.placement,
-        observations=[Observation(run.target, run.facts, run.provenance, run.work_id is None) for run in runs],
         builds=builds,
         kept_up=kept_up_by(session, job, nodes, builds),
         in_flight=frozenset(target for target, record in probes if record.state in OPEN_TASKS and _is_own(job, record)),
-        given_up={target: GivenUp(r.fault, r.note or "") for target, r in probes if r.state == "failed" and r.fault},
         described={info.commit: info for info in job.described},
         explanation=job.explanation,
         reduction=job.reduction,
-        spent=cost_of(session, job.id, records, job.trial),
+        spent=cost_of(session, job, records),
         hours=sum(map(_seconds_of_work, records)) / 3600,
         hints=Hints.unpack(job.hints) if job.hints else None,
         nodes=nodes,
-        slots=_slots(session, job, nodes),
+        slots=_slots(session, job, nodes) if job.ends else 1,
         timings=[
             Timing((record.finished_at - record.started_at).total_seconds(), record.cache_misses)
             for record in records
             if record.cache_misses is not None and record.started_at and record.finished_at
         ],
     )
+
+
+def _facts(job: Job, runs: Sequence[RunRecord], records: Sequence[TaskRecord]) -> dict[str, Facts]:
+    """By reproducer."""
+    setups, refusals = dict(job.setups), dict[str, GivenUp]()
+    observations, given_up = defaultdict(list), defaultdict[str, dict[Target, GivenUp]](dict)
+    if job.recipe:
+        own = job.spec.reproducer.key
+        setups[own] = setups[own].model_copy(update={"recipe": job.recipe})
+    for run in runs:
+        observations[run.reproducer].append(Observation(run.target, run.facts, run.provenance, run.work_id is None))
+    for record in records:
+        if record.state == "failed" and record.fault:
+            key, cause = (
+                reproducer_of(record.task, job.spec).key,
+                GivenUp(record.fault, record.note or "", record.field),
+            )
+            if isinstance(record.task, BuildTarget | RunTarget):
+                given_up[key][record.task.target] = cause
+            elif isinstance(record.task, ListReleases):
+                refusals[key] = cause
+    return {
+        key: Facts(setups.get(key), refusals.get(key), observations[key], given_up[key]) for key in setups | refusals
+    }
 
 
 def evidence_of(session: Session, job_id: str) -> Sequence[RunRecord]:
@@ -73,9 +93,8 @@ def _seconds_of_work(record: TaskRecord) -> float:
 
 
 def _is_own(job: Job, record: TaskRecord) -> bool:
-    """A run of another configuration's build is only for a hint, and is no reason to build that commit."""
-    assert job.recipe
-    return not isinstance(record.task, RunTarget) or record.task.configuration == job.recipe.key
+    """A run of another configuration's build is no reason to build that commit."""
+    return not isinstance(record.task, RunTarget) or record.task.configuration == (job.recipe and job.recipe.key)
 
 
 def _slots(session: Session, job: Job, nodes: Sequence[NodeInfo]) -> int:
@@ -83,17 +102,19 @@ def _slots(session: Session, job: Job, nodes: Sequence[NodeInfo]) -> int:
     if len(own := {node.id for node in builders(Requirements.of(job.spec, job.placement), nodes)}) < 2:
         return 1
     others = select(TaskRecord.job_id, TaskRecord.task).join(Job).where(TaskRecord.state.in_(OPEN_TASKS))
-    others = others.where(Job.id != job.id, Job.grid.is_(None), Job.owner.is_(None))
+    others = others.where(Job.id != job.id, Job.coverage.is_(None), Job.owner.is_(None))
     tasks = session.execute(others.limit(_RIVAL_TASKS_PER_NODE * len(own)))
     rivals = {job_id for job_id, task in tasks if any(node.id in own for node in takers(task, nodes))}
-    return min(math.ceil(len(own) / (1 + len(rivals))), len(own) if job.grid else _MOST_BUILDS_AT_ONCE)
+    return min(math.ceil(len(own) / (1 + len(rivals))), len(own) if job.coverage else _MOST_BUILDS_AT_ONCE)
 
 
-def cost_of(session: Session, job_id: str, records: Sequence[TaskRecord], trial: Trial | None) -> Cost:
+def cost_of(session: Session, job: Job, records: Sequence[TaskRecord]) -> Cost:
     """A second try at a commit that does not build is not another build."""
     builds = [record for record in records if record.cpu_seconds is not None]
     commits = [(r.task.target, r.fault or r.id) for r in builds if isinstance(r.task, BuildTarget)]
-    own_runs = select(func.count()).where(RunRecord.job_id == job_id, RunRecord.work_id.is_not(None))
+    own_runs = select(func.count()).where(RunRecord.job_id == job.id, RunRecord.work_id.is_not(None))
+    if trial := job.trial:  # it counts those of the other candidates
+        own_runs = own_runs.where(RunRecord.reproducer == job.spec.reproducer.key)
     return Cost(
         builds=sum(isinstance(target, Commit) for target, _ in set(commits)),
         runs=(session.scalar(own_runs) or 0) + (trial.runs if trial else 0),
@@ -102,9 +123,10 @@ def cost_of(session: Session, job_id: str, records: Sequence[TaskRecord], trial:
 
 
 def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[RunRecord], Explanation | None]:
-    commits, explanation = session.execute(select(Job.commits, Job.explanation).where(Job.id == job_id)).one()
+    job = session.get_one(Job, job_id)
+    assert job.line
     runs = [run for run in evidence_of(session, job_id) if run.target == Commit(failing)]
-    return Line.unpack(commits or b""), runs, explanation
+    return job.line, runs, job.explanation
 
 
 def shadowed_so_far(session: Session, job_id: str) -> tuple[str, ...]:

@@ -7,14 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.models import Job, JobFile, TaskRecord, Token
+from app.db.models import Job, JobFile, Token
 from app.errors import ForbiddenError, InputError, NotFoundError
 from app.jobs.admission import channels_for, check_allowance
+from app.jobs.checking import check_job
 from app.jobs.service import Service
-from app.jobs.transition import advance
-from app.model.result import Problem
+from app.jobs.transition import advance, move_on
+from app.model.result import Problem, Trial
 from app.model.spec import Submission
-from app.planner.tasks import TryReadings, preparing
 from app.tokens import may_cancel
 
 logger = logging.getLogger(__name__)
@@ -45,19 +45,16 @@ class Predecessor:
 
     id: str
     known_good: str | None
-    was_tried: bool
+    trial: Trial | None
     changes: str
 
 
 def submit(
     service: Service, submission: Submission, origin: Origin, after: Predecessor | None = None, *, notify: bool = True
 ) -> str:
-    """Store a job with its first task, and return its id."""
+    """Check a job, store it with its first task, and return its id."""
     spec = submission.spec
-    if spec.metric and not (spec.good or (after and after.known_good)):
-        raise InputError("'metric' takes its threshold from both ends; give 'good' and 'bad'.")
-    first = TryReadings() if spec.symptom and not (after and after.was_tried) else preparing(spec.stop_after)
-    service.config.project(spec.project)
+    check_job(service, spec, submission.files, origin.local_repo, known_good=after.known_good if after else None)
     key = origin.stored_key
     job = Job(
         title=spec.title or spec.command.splitlines()[0][:100],
@@ -66,6 +63,7 @@ def submit(
         continues=after and after.id,
         changes=after and after.changes,
         known_good=after and after.known_good,
+        trial=after and after.trial,
         notify=channels_for(service.settings, spec) if notify else [],
         **(asdict(origin) | {"idempotency_key": key}),
     )
@@ -75,8 +73,8 @@ def submit(
             session.flush()  # first, so that a repeated request gets its job even at the limit
             if origin.token_id is not None:
                 check_allowance(service.settings, session, origin.token_id)
-            session.add(TaskRecord(job_id=job.id, task=first, kind=first.kind))
             session.add_all(JobFile(job_id=job.id, name=name, content=data) for name, data in submission.files.items())
+            move_on(service, session, job)
     except IntegrityError:
         with service.db.read() as session:
             earlier = session.scalar(select(Job).where(Job.idempotency_key == key)) if key else None

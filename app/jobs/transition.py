@@ -10,18 +10,19 @@ from sqlalchemy.orm import Session
 
 from app.builds.records import count_attempts, recipe_for
 from app.db.models import OPEN_TASKS, Build, Job, JobFile, Outbox, TaskRecord, now
-from app.jobs.follow_ups import asker_of, start_follow_ups
+from app.jobs.follow_ups import add_follow_ups, asker_of
+from app.jobs.recording import record_answer
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of
 from app.model.history import Line
 from app.model.nodes import NodeInfo, Requirements
 from app.model.result import OPEN_STATES, Conclusion, Problem, State
-from app.planner.ahead import plan_grid
-from app.planner.findings import Finding
+from app.planner.findings import Answer, Finding, JobsFault, Refused
+from app.planner.goals.build_ahead import build_ahead
 from app.planner.planner import plan
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import BuildTarget, Task, builders, purpose_of
-from app.report.conclusions import conclusion_of
+from app.report.conclusions import conclusion_of, problem_of
 from app.report.repeat import repeat_command
 
 Event = Callable[[Session, Job], object]
@@ -41,11 +42,7 @@ def advance(service: Service, job_id: str, event: Event | None = None, *, if_bro
             return
         if event:
             event(session, job)
-        records = session.scalars(select(TaskRecord).where(TaskRecord.job_id == job.id)).all()
-        if job.recipe:  # until then, its first task is all that it needs
-            _plan(service, session, job, records)
-        if job.state not in OPEN_STATES:
-            _close(session, job)
+        move_on(service, session, job)
         job.version += 1
     service.wake_workers()
 
@@ -67,40 +64,54 @@ def contained(service: Service, job_id: str, state: Stop = "failed") -> Iterator
             _leave_behind(session, job_id, state, notify or [])
 
 
-def _plan(service: Service, session: Session, job: Job, records: Sequence[TaskRecord]) -> None:
+def move_on(service: Service, session: Session, job: Job) -> None:
+    """For a job that is new, or locked."""
+    while answer := _plan(service, session, job):
+        record_answer(session, job, answer)
+    if job.state not in OPEN_STATES:
+        _close(service, session, job)
+
+
+def _plan(service: Service, session: Session, job: Job) -> Answer | None:
+    """Returns a goal's answer, after which the job must be planned again."""
+    records = session.scalars(select(TaskRecord).where(TaskRecord.job_id == job.id)).all()
     nodes = service.nodes_for(session, job.owner)
     _follow_upgrade(job, nodes)
-    assert job.recipe
     # Read first: a build that lands later then makes this job plan again, where it would otherwise be made twice.
     last_build = session.scalar(select(func.max(Build.id))) or 0
     snapshot = snapshot_of(service, session, job, records, nodes)
     stopped = job.state if job.state in ("cancelled", "failed") else None
-    if job.grid:
-        following = [] if stopped else plan_grid(snapshot, job.grid)
+    following: list[Task] | Finding | Answer
+    if job.coverage:
+        following = [] if stopped else build_ahead(snapshot, job.coverage)
     else:
         had_suspect = bool(job.progress.suspect)
         following, job.progress, job.releases, gpu = plan(snapshot, stopped=stopped)
-        if job.progress.suspect and not had_suspect and "slack" in job.notify and isinstance(following, list):
-            session.add(Outbox(job_id=job.id, channel="slack-suspect"))
         job.placement = job.placement.model_copy(update={"gpu": gpu and str(gpu)})
-    if isinstance(following, Finding):
-        job.conclusion, job.state = _conclusion(session, job, snapshot, following), stopped or "finished"
-    elif not stopped:
+        goes_on = isinstance(following, list) and job.spec.stop_after != "suspect"
+        if job.progress.suspect and not had_suspect and goes_on and "slack" in job.notify:
+            session.add(Outbox(job_id=job.id, channel="slack-suspect"))
+    if isinstance(following, Answer):
+        return following
+    if not isinstance(following, Finding):
         _reconcile(session, job, records, following, last_build)
+    elif isinstance(following.reason, JobsFault | Refused):
+        job.error, job.state = problem_of(following.reason), "failed"
+    else:
+        job.conclusion, job.state = _conclusion(session, job, snapshot, following), stopped or "finished"
+    return None
 
 
 def _follow_upgrade(job: Job, nodes: Sequence[NodeInfo]) -> None:
-    """Once no node builds as the job began, it goes on as they do now. Its earlier runs then only steer."""
-    assert job.recipe
+    """Once no node builds as the job began, it goes on as they do now. Its earlier runs then no longer count."""
     on_offer = [node.build_tools for node in builders(Requirements.of(job.spec, job.placement), nodes)]
-    if on_offer and job.recipe.build_tools not in on_offer:
+    if job.recipe and on_offer and job.recipe.build_tools not in on_offer:
         job.recipe = job.recipe.model_copy(update={"build_tools": on_offer[0]})
 
 
 def _reconcile(
     session: Session, job: Job, records: Sequence[TaskRecord], wanted: Sequence[Task], last_build: int
 ) -> None:
-    assert job.recipe
     open_records = {purpose_of(record.task): record for record in records if record.state in OPEN_TASKS}
     for task in wanted:
         record = open_records.pop(purpose_of(task), None) or TaskRecord(job_id=job.id, kind=task.kind)
@@ -117,30 +128,33 @@ def _reconcile(
 
 def _conclusion(session: Session, job: Job, snapshot: Snapshot, finding: Finding) -> Conclusion:
     conclusion = conclusion_of(finding, job.spec, snapshot.described, job.trial)
-    if not (conclusion.good and conclusion.bad):
+    if not (conclusion.good and conclusion.bad and conclusion.has_commits):
         return conclusion
     files = session.scalars(select(JobFile.name).where(JobFile.job_id == job.id).order_by(JobFile.name))
     repeat = repeat_command(job.spec, files, conclusion.good, conclusion.bad, job.local_repo)
     return conclusion.model_copy(update={"repeat": repeat})
 
 
-def _close(session: Session, job: Job) -> None:
+def _close(service: Service, session: Session, job: Job) -> None:
     job.finished_at, job.hints = now(), None
     if conclusion := job.conclusion:
         job.kind, job.commit = conclusion.kind, conclusion.commit
         job.headline = conclusion.commits[0].subject if conclusion.commit and conclusion.commits else conclusion.summary
         if (brief := conclusion.brief).candidates != conclusion.candidates:
             job.conclusion, job.candidates = brief, Line(conclusion.candidates).pack()
-    if job.grid:  # one ends every hour, and is no answer
+    if job.coverage:  # one ends every hour, and is no answer
         job.commits = job.kind = None
     if job.error:
         job.headline = job.error.message
     _leave_behind(session, job.id, job.state, job.notify)
     if job.state == "finished":
-        start_follow_ups(session, job)
+        for later in add_follow_ups(session, job):
+            move_on(service, session, later)
     if asker := asker_of(session, job):
         asker.version += 1
-    logger.info("Job %s is %s: %s", job.id, job.state, job.headline if job.grid else job.kind, extra={"job": job.id})
+    logger.info(
+        "Job %s is %s: %s", job.id, job.state, job.headline if job.coverage else job.kind, extra={"job": job.id}
+    )
 
 
 def _leave_behind(session: Session, job_id: str, state: State, notify: Sequence[str]) -> None:

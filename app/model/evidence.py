@@ -1,64 +1,11 @@
-"""Facts about runs. Verdicts are derived from these, and never stored in their place."""
+"""A run, with what made it."""
 
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple
 
 from app.model.gpu.equipment import GpuMake
+from app.model.run import Run
 from app.model.targets import Target
 from app.model.value import Value
-
-Verdict = Literal["good", "bad", "other", "unbuildable"]
-_TIMEOUT_COMMAND = 124  # the exit code of timeout(1)
-
-
-class Step(Value):
-    name: str
-    exit_code: int
-    output: str = ""
-    """Both streams. Long output keeps its ends and the lines that a verdict could depend on."""
-    seconds: float = 0
-    timed_out: bool = False
-    limit: str | None = None
-    """The sandbox limit that stopped the step, other than time."""
-    missing: str | None = None
-    """A program that it called and did not find, wherever its errors went."""
-
-    @property
-    def succeeded(self) -> bool:
-        return self.exit_code == 0 and not self.timed_out and not self.limit
-
-    @property
-    def ran_out_of_time(self) -> bool:
-        """By the job's limit, or by one in its script."""
-        return self.timed_out or self.exit_code == _TIMEOUT_COMMAND
-
-
-class Run(Value):
-    """One execution of a reproducer's steps on one toolchain."""
-
-    steps: tuple[Step, ...]
-    shadowed: tuple[str, ...] = ()
-    """The system's programs that the toolchain has too. They must not stand in where another commit lacks them."""
-
-    def step(self, name: str) -> Step | None:
-        return next((step for step in self.steps if step.name == name), None)
-
-    @property
-    def outcome(self) -> Step:
-        """The last step of the reproducer itself that ran."""
-        return self.step("run") or self.steps[0]
-
-    @property
-    def transcript(self) -> str:
-        """What the reproducer's own steps printed."""
-        return "".join(step.output for step in self.steps if step.name in ("command", "run"))
-
-    @property
-    def seconds(self) -> float:
-        return sum(step.seconds for step in self.steps)
-
-    @property
-    def without_smoke_test(self) -> Self:
-        return self.model_copy(update={"steps": tuple(step for step in self.steps if step.name != "smoke")})
 
 
 class Provenance(Value):

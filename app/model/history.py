@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Self
 
-from app.model.revisions import version_key
 from app.model.spec import Overrule
 from app.model.value import Value
 
@@ -35,28 +34,6 @@ class Ends(Value):
     suspects: tuple[str, ...] = ()
 
 
-class ReleaseList(Value):
-    """The prebuilt releases that a job tries."""
-
-    versions: tuple[str, ...] = ()
-    """Oldest first."""
-    good: str | None = None
-    bad: str | None = None
-    """The job's ends, where they are prebuilt releases. They are run even if they are not among the versions."""
-
-    @classmethod
-    def of(cls, ends: Ends) -> Self:
-        versions = tuple(tag.version for tag in ends.releases)
-        good, bad = (end.release if end and end.release in versions else None for end in (ends.good, ends.bad))
-        return cls(versions=versions, good=good, bad=bad)
-
-    def nearest_to(self, version: str) -> list[str]:
-        """The older ones first."""
-        ordered = sorted({version, *self.versions}, key=version_key)
-        place = ordered.index(version)
-        return ordered[:place][::-1] + ordered[place + 1 :]
-
-
 class CommitInfo(Value):
     commit: str
     subject: str
@@ -75,18 +52,34 @@ class CommitInfo(Value):
 
 
 class Line:
-    """A job's commits along first parents, from the good side to the bad: newest first when looking for a fix."""
+    """A job's commits along first parents, from the good side to the bad. For a fix that is backwards in time."""
 
-    def __init__(self, commits: Sequence[str]) -> None:
-        self.commits = commits
+    def __init__(self, commits: Sequence[str], is_backwards: bool = False) -> None:
+        self.commits, self.is_backwards = commits, is_backwards
         self.position = {commit: position for position, commit in enumerate(commits)}
+
+    @classmethod
+    def of(cls, oldest_first: Sequence[str], is_backwards: bool) -> Self:
+        return cls(oldest_first[::-1] if is_backwards else oldest_first, is_backwards)
 
     def __len__(self) -> int:
         return len(self.commits)
+
+    @property
+    def newest_first(self) -> Sequence[str]:
+        return self.commits if self.is_backwards else self.commits[::-1]
+
+    def changes_between(self, good: int, bad: int) -> tuple[str, ...]:
+        """The commits, oldest first, that make the one position differ from the other."""
+        return tuple(self.commits[good:bad][::-1] if self.is_backwards else self.commits[good + 1 : bad + 1])
+
+    def changed_by(self, commit: str) -> int:
+        """The position that differs by this commit from the one before it."""
+        return self.position[commit] + 1 if self.is_backwards else self.position[commit]
 
     def pack(self) -> bytes:
         return bytes.fromhex("".join(self.commits))
 
     @classmethod
-    def unpack(cls, packed: bytes) -> Self:
-        return cls(packed.hex(" ", 20).split())
+    def unpack(cls, packed: bytes, is_backwards: bool = False) -> Self:
+        return cls(packed.hex(" ", 20).split(), is_backwards)

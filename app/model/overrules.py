@@ -23,9 +23,13 @@ def changed_overrules(
         if verdict == "withdraw":
             if overrules.pop(name, None) is None:
                 given = ", ".join(other[:12] for other in held) or "no commit"
-                raise InputError(f"You gave no verdict on {text[:40]} to withdraw; the job has yours on {given}.")
+                raise InputError(
+                    f"You gave no verdict on {text[:40]} to withdraw; the job has yours on {given}.", "overrule"
+                )
         elif line and len(name) == 40 and _is_hash(name) and name not in line.position:
-            raise InputError(f"{name[:12]} is not among the commits that the job searches; overrule one that is.")
+            raise InputError(
+                f"{name[:12]} is not among the commits that the job searches; overrule one that is.", "overrule"
+            )
         else:
             overrules[name] = verdict
     return overrules
@@ -37,13 +41,16 @@ def check_overrules(
     """`on_bad_side(a, b)` says whether commit a lies on the bad side of commit b."""
     for end, name, opposite in ((good, "good", "bad"), (bad, "bad", "good")):
         if end and overrules.get(end) == opposite:
-            raise InputError(f"{end[:12]} is the {name} end, and cannot be overruled; give another '{name}' instead.")
+            raise InputError(
+                f"{end[:12]} is the {name} end, and cannot be overruled; give another '{name}' instead.", "overrule"
+            )
     goods, bads = ([commit for commit in overrules if overrules[commit] == verdict] for verdict in ("good", "bad"))
     for passing, failing in product(goods, bads):
         if on_bad_side(passing, failing):
             raise InputError(
                 f"{passing[:12]} is overruled as good and {failing[:12]} as bad, in the wrong order; "
-                "withdraw one of the two verdicts."
+                "withdraw one of the two verdicts.",
+                "overrule",
             )
 
 

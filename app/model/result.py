@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from app.model.evidence import Verdict
 from app.model.gpu.equipment import Placement
 from app.model.history import CommitInfo
+from app.model.run import Verdict
 from app.model.spec import JobSpec, Only
 from app.model.targets import Target
 from app.model.value import Value
@@ -20,6 +20,7 @@ Kind = Literal[
 RevertOutcome = Literal["cures", "does_not_cure", "conflicts", "untestable"]
 # Why a task gave no result. Only a fault of the machine is tried again.
 Fault = Literal["input", "machine", "unbuildable", "conflict", "build_lost"]
+DeliveryState = Literal["pending", "sent", "failed", "dropped"]
 OPEN_STATES = ("queued", "running")
 _BRIEF_CANDIDATES = 100
 
@@ -35,7 +36,7 @@ class Conclusion(Value):
     """The probability that the change is among the candidates."""
     good: str | None = None
     bad: str | None = None
-    """With `good`, the tested commits on either side of the change."""
+    """With `good`, the tested commits on either side of the change; or the releases, where `kind` says so."""
     commits: tuple[CommitInfo, ...] = ()
     """The culprit, or the two edges of a range."""
     output: str | None = None
@@ -49,6 +50,11 @@ class Conclusion(Value):
     advice: str | None = None
     repeat: str | None = None
     """A command that repeats the result."""
+
+    @property
+    def has_commits(self) -> bool:
+        """As `good` and `bad`."""
+        return self.kind != "releases"
 
     @property
     def brief(self) -> Self:
@@ -105,13 +111,16 @@ class Progress(Value):
 
 
 class Trial(Value):
-    """How a job with a `symptom` was settled, before its evidence was gathered."""
+    """How a job with a `symptom` chose among its readings."""
 
     readings: int
     runs: int
+    """Of those that were not kept."""
     shown_on: str | None
     """A release on which the reading that was kept showed the symptom."""
     notes: tuple[str, ...] = ()
+    replaced: bool = False
+    """The job's command was no guess, and another reading has taken its place."""
 
 
 class Explanation(Value):
@@ -150,6 +159,10 @@ class Reduction(Value):
     files: tuple[str, ...] = ()
     """Among the job's artifacts: a zip file of the smaller job."""
     is_final: bool = True
+
+    @property
+    def is_smaller(self) -> bool:
+        return (self.bytes_after or 0) < (self.bytes_before or 0)
 
 
 class FollowUp(Value):
@@ -201,11 +214,13 @@ class Wait(Value):
 class Problem(Value):
     kind: Literal["input", "machine"]
     message: str
+    field: str | None = None
+    """The job's key that is at fault."""
 
 
 class Delivery(Value):
     channel: str
-    state: Literal["pending", "sent", "failed"]
+    state: DeliveryState
     error: str | None = None
 
 

@@ -1,16 +1,15 @@
-"""A job's shell text, read as far as one can without running it."""
+"""The scripts and archives among a job's files."""
 
 import re
+import shlex
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from app.errors import InputError
-from app.model.builds.tools import LLVM_PROGRAM, TOOLS
-from app.model.spec import JobSpec
+from app.model.shell import Command, commands_in, is_valid, lines_of
 
-_WORD = re.compile(r"[\w./+-]+")
+_LONGEST_SCRIPT = 1 << 20
 _SHEBANGS = (b"#!", *("\ufeff#!".encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")))
-_ENGLISH = {"not", "count"}  # tools only at the start of a command
 
 
 def is_archive(name: str) -> bool:
@@ -26,52 +25,28 @@ def runnable(name: str, content: bytes) -> bytes:
     if not is_script(name, content):
         return content
     if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise InputError(f"{name} is saved as UTF-16, which no shell reads; save it as UTF-8.")
+        raise InputError(f"{name} is saved as UTF-16, which no shell reads; save it as UTF-8.", "files")
     return content if b"\0" in content else content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
 
 
-def simple_commands(spec: JobSpec, files: Mapping[str, bytes]) -> list[str]:
-    """Those of the job's steps, and of the scripts among its files."""
-    scripts = [*spec.scripts.values()]
-    scripts += [
-        content[: 1 << 20].decode("utf-8-sig", "replace") for n, content in files.items() if is_script(n, content)
-    ]
-    return split_commands("\n".join(scripts))
+def commands_of_file(name: str, content: bytes) -> Sequence[Command]:
+    if not is_script(name, content):
+        return []
+    text = content[:_LONGEST_SCRIPT].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if name.lower().endswith("makefile"):
+        return commands_in(_as_shell(text))
+    if name.lower().endswith(".sh") or re.match(r"#!.*sh\b", text):
+        return commands_in(text)
+    return lines_of(text)
 
 
-def split_commands(script: str) -> list[str]:
-    """Cut at pipes and separators, with the script's own plain variables filled in."""
-    variables: dict[str, str] = {}
-    commands = []
-    for part in re.split(r"[;&|\n]", re.sub(r"\\\r?\n", " ", script)):
-        command = re.sub(r"\$[{(]?(\w+)[})]?", lambda use: variables.get(use[1], use[0]), part.strip())
-        if assignment := re.fullmatch(r"""(?:export +)?(\w+)(?:=(["'])(.*)\2|=(\S*)| +[:?]?= *(.*))""", command):
-            variables[assignment[1]] = (assignment[3] or assignment[4] or assignment[5] or "")[:1000]
-        if command and command[0] != "#":
-            commands.append(command)
-    return commands
-
-
-def tools_in(command: str) -> set[str]:
-    words = _WORD.findall(command)
-    return (TOOLS.keys() - _ENGLISH) & set(words) | _ENGLISH & set(words[:1])
-
-
-def unknown_tools_in(command: str) -> list[str]:
-    """The program that the command starts, if it is LLVM's and Culprit cannot supply it."""
-    program = re.match(r"(?:(?:\w+=\S*|env|time|timeout \S+|not|!) +)*([\w.+-]+)(?!\S)", command)
-    return [program[1]] if program and program[1] not in TOOLS and LLVM_PROGRAM.fullmatch(program[1]) else []
-
-
-def drivers_in(command: str) -> set[str]:
-    """clang, flang, both or neither."""
-    return {TOOLS[tool].target for tool in tools_in(command)} & {"clang", "flang"}
-
-
-def runs_a_program(spec: JobSpec) -> bool:
-    """One that it has compiled, or that lli does."""
-    starts = (
-        re.search(r"(?:^|\$\(|`)(?:(?:\w+=\S*|env|time|timeout \S+|not|!) +)*\./", each)
-        for each in split_commands(spec.command)
-    )
-    return bool(spec.run) or any(starts) or bool({"lli", "mlir-runner", "mlir-cpu-runner"} & tools_in(spec.command))
+def _as_shell(makefile: str) -> str:
+    """Its variables and its recipes."""
+    lines = []
+    for line in re.sub(r"\$\((\w+)\)", r"${\1}", makefile.replace("\\\n", " ")).split("\n"):
+        if line.startswith("\t") and is_valid(recipe := line.lstrip("\t @-").replace("$<", "input")):
+            lines.append(recipe)
+        elif assignment := re.fullmatch(r"""(?:export +)?(\w+) *(?:[:?]?|(\+))= *([^#]*).*""", line):
+            name, appends, value = assignment.groups(default="")
+            lines.append(f"{name}{appends}={shlex.quote(value)}")
+    return "\n".join(lines)

@@ -4,7 +4,7 @@ import base64
 import re
 from datetime import date
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -18,8 +18,9 @@ from pydantic import (
 
 from app.model.builds.tools import BACKENDS, TOOLS
 from app.model.patterns import per_line
+from app.model.reproducer import Reproducer
 from app.model.revisions import parse_revision
-from app.model.value import AnyCase, OneOrMany, UserInput
+from app.model.value import AnyCase, OneOrMany, UserInput, clash
 
 MAX_FILES = 2000
 MAX_ALTERNATIVES = 9
@@ -81,6 +82,7 @@ def _architecture(name: str) -> str:
     return name
 
 
+T = TypeVar("T")
 Runtime = Literal["openmp", "flang", "compiler-rt", "libc++"]
 Text = Annotated[str, AfterValidator(_no_nul)]
 Script = Annotated[Text, Field(min_length=1, max_length=65_536), AfterValidator(lambda s: s.replace("\r\n", "\n"))]
@@ -155,7 +157,7 @@ class Symptom(UserInput):
     """For `worse-code`: how many of those instructions are too many."""
     in_pass: Annotated[Text, Field(max_length=200)] = ""
     invalid_input: bool = False
-    """A clean error is then good."""
+    """The tool should end with an error, and doing so is good."""
     program_fails: bool = False
     """For `wrong-result`: it crashes or exits with an error, so exit code 0 can be good."""
 
@@ -166,6 +168,8 @@ class Reading(UserInput):
     command: Script
     run: Annotated[Script | None, Blankable] = None
     reference: Annotated[Script | None, Blankable] = None
+    guessed: bool = False
+    """Culprit made it up. Unless it shows the symptom somewhere, it judges nothing."""
 
 
 class BuildOptions(UserInput):
@@ -226,6 +230,10 @@ class JobSpec(UserInput):
     symptom: Symptom | None = None
     alternatives: Annotated[tuple[Reading, ...], OneOrMany, Field(max_length=MAX_ALTERNATIVES)] = ()
     """Tried on the releases if the job's own commands do not show the symptom. The first that does is kept."""
+    drafted: Reading | None = None
+    """The commands as a draft gave them. Once the job's own differ, they are run as written, and nothing else is."""
+    sanitize: bool = True
+    """Try a wrong result in C or C++ under the sanitizers, and stop if they find undefined behaviour."""
     build: BuildOptions = BuildOptions()
     budget: Budget = Budget()
     overrule: Annotated[dict[RevisionText, Overrule], Field(max_length=100)] = {}
@@ -239,34 +247,50 @@ class JobSpec(UserInput):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.gpu and not self.run:
-            raise ValueError(
-                "'gpu' is given without 'run', the only step that gets one; move the program's start there"
-            )
         steps = [rule.step for rule in (*self.bad_when, *self.good_when)] + [self.metric and self.metric.step]
+        if self.gpu and not self.run:
+            raise clash(
+                "gpu", "'gpu' is given without 'run', the only step that gets one; move the program's start there"
+            )
         if "run" in steps and not self.run:
-            raise ValueError("a rule is about the step 'run', which the job lacks; add 'run' or remove 'step'")
+            raise clash("run", "a rule is about the step 'run', which the job lacks; add 'run' or remove 'step'")
         if self.metric and (self.bad_when or self.good_when):
-            raise ValueError("'metric' replaces 'bad_when' and 'good_when'; keep one or the other")
+            raise clash("metric", "'metric' replaces 'bad_when' and 'good_when'; keep one or the other")
         if self.reference and (self.metric or self.bad_when or self.good_when):
-            raise ValueError("'reference' replaces 'metric', 'bad_when' and 'good_when'; keep one or the other")
+            raise clash("reference", "'reference' replaces 'metric', 'bad_when' and 'good_when'; keep one or the other")
         if self.alternatives and not self.symptom:
-            raise ValueError("'alternatives' are chosen by the symptom that they show; add 'symptom', or remove them")
-        if self.metric and not (self.bad and (self.good or self.find == "fix")):
-            raise ValueError("'metric' takes its threshold from both ends; give 'good' and 'bad'")
+            raise clash("alternatives", "'alternatives' are chosen by a symptom; add 'symptom', or remove them")
+        if self.metric and not (self.bad and (self.good or self.seeks_fix)):
+            raise clash("metric", "'metric' takes its threshold from both ends; give 'good' and 'bad'")
         if self.versions and self.stop_after != "releases":
-            raise ValueError("'versions' is only for a job with stop_after = \"releases\"; remove it, or add that")
+            raise clash(
+                "versions", "'versions' is only for a job with stop_after = \"releases\"; remove it, or add that"
+            )
         return self
 
     @property
-    def last_step(self) -> Literal["command", "run"]:
-        return "run" if self.run else "command"
+    def reproducer(self) -> Reproducer:
+        return Reproducer(command=self.command, run=self.run, reference=self.reference, control=self.control)
+
+    def with_steps(self, steps: Reproducer) -> Self:
+        return self.model_copy(update=dict(steps))
 
     @property
-    def scripts(self) -> dict[str, str]:
-        """The steps, in the order in which they run."""
-        steps = {"command": self.command, "run": self.run, "reference": self.reference, "control": self.control}
-        return {name: script for name, script in steps.items() if script}
+    def is_edited(self) -> bool:
+        """Someone has changed the commands that were drafted from a report, so the draft's guesses are over."""
+        return self.drafted is not None and (self.drafted.command, self.drafted.run) != (self.command, self.run)
+
+    @property
+    def is_guess(self) -> bool:
+        return self.drafted is not None and self.drafted.guessed and not self.is_edited
+
+    @property
+    def seeks_fix(self) -> bool:
+        return self.find == "fix"
+
+    def in_time(self, good: T, bad: T) -> tuple[T, T]:
+        """Whatever stands for the two ends, the older first."""
+        return (bad, good) if self.seeks_fix else (good, bad)
 
     @property
     def patterns(self) -> list[str]:

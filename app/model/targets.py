@@ -50,7 +50,22 @@ class Revert:
         return f"{self.base[:12]} without {self.commit[:12]}"
 
 
-Target = Annotated[Commit | Release | Revert, Field(discriminator="kind")]
+@dataclass(frozen=True, slots=True)
+class Sanitizers:
+    """The node's own clang, unoptimised and with sanitizers. It tells of the program, and not of a revision."""
+
+    checks: Literal["address,undefined", "memory"]
+    kind: Literal["sanitizers"] = "sanitizers"
+
+    @property
+    def key(self) -> str:
+        return f"sanitizers:{self.checks}"
+
+    def __str__(self) -> str:
+        return f"with -fsanitize={self.checks}"
+
+
+Target = Annotated[Commit | Release | Revert | Sanitizers, Field(discriminator="kind")]
 Buildable = Annotated[Commit | Revert, Field(discriminator="kind")]
 
 
@@ -61,4 +76,6 @@ def target_of(key: str) -> Target:
             return Release(version)
         case ["revert", commit, base]:
             return Revert(commit, base)
+        case ["sanitizers", checks]:
+            return Sanitizers("memory" if checks == "memory" else "address,undefined")
     return Commit(key)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, LiteralString, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 
 from app.errors import InputError
 
@@ -54,11 +55,22 @@ class UserInput(Value):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise InputError(f"{source}: {explain(error.errors()[0])}") from None
+            problem = error.errors()[0]
+            raise InputError(f"{source}: {explain(problem)}", field_of(problem)) from None
 
 
 def tidy_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
+
+
+def clash(field: str, message: LiteralString) -> PydanticCustomError:
+    """For a validator of several fields. The message names them itself."""
+    return PydanticCustomError("clash", message, {"field": field})
+
+
+def field_of(error: Mapping[str, Any]) -> str | None:
+    """The key at fault in one of pydantic's errors."""
+    return ".".join(map(str, error["loc"])) or error.get("ctx", {}).get("field")
 
 
 def explain(error: Mapping[str, Any]) -> str:
@@ -72,7 +84,7 @@ def explain(error: Mapping[str, Any]) -> str:
         return f"'{field}' is empty; fill it in."
     if error["type"] == "too_long" and isinstance(error.get("input"), str):  # after a validator, text counts as a list
         error = {**error, "type": "string_too_long"}
-    if error["type"] == "value_error":  # our own words
+    if error["type"] in ("value_error", "clash"):  # our own words
         message = error["msg"].removeprefix("Value error, ")
         return f"'{field}': {message[0].lower()}{message[1:]}." if field else f"{message[0].lower()}{message[1:]}."
     demand = next((words for kinds, words in _DEMANDS.items() if re.fullmatch(kinds, error["type"])), _UNUSABLE)

@@ -1,4 +1,4 @@
-"""A message without what changes from one run to the next: paths, numbers, addresses and temporary names."""
+"""Messages, without what does not matter in them."""
 
 import re
 
@@ -12,6 +12,7 @@ _VOLATILE = (
 
 
 def generalize(text: str) -> str:
+    """Without paths, numbers, addresses and temporary names."""
     for pattern, replacement in _VOLATILE:
         text = pattern.sub(replacement, text)
     return " ".join(text.split())
@@ -22,3 +23,12 @@ def pattern_for(text: str) -> str:
     for pattern, _ in _VOLATILE:
         text = pattern.sub("\0", text)
     return ".*".join(r"\s+".join(map(re.escape, part.split())) for part in text.strip("\0").split("\0"))
+
+
+def shorten(text: str, limit: int) -> str:
+    """After a word where that loses little, and always with a mark."""
+    if len(text) <= limit:
+        return text
+    start = text[: limit - 1]
+    whole_words = start.rpartition(" ")[0]
+    return f"{whole_words} …" if len(whole_words) > limit * 3 // 4 else f"{start}…"

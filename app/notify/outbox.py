@@ -41,6 +41,10 @@ class UnansweredError(DeliveryError):
         super().__init__(reason, retry_after=_LONGEST_PAUSE_SECONDS)
 
 
+class OutdatedError(Exception):
+    """The message's news is old by now."""
+
+
 def deliver(
     service: Service, senders: Mapping[str, Sender], job_id: str | None = None, stop: Event | None = None
 ) -> None:
@@ -66,6 +70,8 @@ def _send(service: Service, message: Outbox, sender: Sender) -> None:
         sender(job_result(service, message.job_id))
         message.state, message.error = "sent", None
         logger.info("Job %s: sent to %s", message.job_id, message.channel, extra=about)
+    except OutdatedError:
+        message.state = "dropped"
     except DeliveryError as error:
         error.lasting |= isinstance(error, UnansweredError) and message.error == str(error)
         pause = error.retry_after or min(2 ** min(message.attempts, 20), _LONGEST_PAUSE_SECONDS)

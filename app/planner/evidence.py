@@ -1,4 +1,4 @@
-"""Evidence from like conditions, which alone gives verdicts. The rest may only steer the search."""
+"""Evidence from like conditions, which alone gives verdicts, and the tasks that add to it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,15 +9,18 @@ from typing import NamedTuple, Self
 from app.criteria.gaps import fails_on_anything, has_worked
 from app.model.builds.attempts import BuildAttempt, KnownBuilds
 from app.model.builds.needs import UNOPTIMIZED_SLOWDOWN
-from app.model.evidence import Observation, Run
+from app.model.evidence import Observation
 from app.model.gpu.equipment import GpuMake
 from app.model.history import Ends
 from app.model.nodes import Requirements
-from app.model.targets import Buildable, Commit, Release, Revert, Target
+from app.model.run import Run
+from app.model.targets import Buildable, Commit, Revert, Target
 from app.planner.findings import Obstacle, OverBudget
 from app.planner.snapshot import Snapshot
-from app.planner.tasks import BuildTarget, RunTarget, builders
+from app.planner.tasks import BuildTarget, Candidate, RunTarget, Task, builders
 
+PREBUILT = "prebuilt"
+"""In the place of a configuration, for what is not built here."""
 _MOST_BEHIND = 500  # commits: a few days of trunk
 
 
@@ -35,8 +38,6 @@ class Probe(NamedTuple):
 
     target: Target
     runs: int = 1
-    configuration: str | None = None
-    """Of another job's stored build, which is run only for a hint."""
     patience: int = 1
     """Multiplies the job's time limit."""
 
@@ -47,7 +48,7 @@ class LikeEvidence:
     conditions: Conditions
     on: Requirements
     """Of a node whose runs would be under these conditions."""
-    by_conditions: Mapping[Conditions, Sequence[Observation]]
+    made: Sequence[Observation]
 
     @classmethod
     def choose(cls, snapshot: Snapshot, observations: Iterable[Observation], configuration: str) -> Self:
@@ -66,12 +67,9 @@ class LikeEvidence:
             gpu = {"gpu_model": conditions.gpu.model, "gpu_driver": conditions.gpu.driver} if conditions.gpu else {}
             pinned = on.model_copy(update={"node": conditions.node, **gpu})
             if any(map(pinned.met_by, snapshot.nodes)):
-                return cls(snapshot, conditions, pinned, groups)
-        return cls(snapshot, seen[-1] if seen else Conditions(configuration), on, groups)
-
-    @property
-    def unlike(self) -> list[Self]:
-        return [replace(self, conditions=other) for other in self.by_conditions if other != self.conditions]
+                return cls(snapshot, conditions, pinned, groups[conditions])
+        latest = seen[-1] if seen else Conditions(configuration)
+        return cls(snapshot, latest, on, groups.get(latest, ()))
 
     @property
     def ends(self) -> Ends:
@@ -80,25 +78,22 @@ class LikeEvidence:
 
     @cached_property
     def builds(self) -> KnownBuilds:
-        return self.builds_of(self.conditions.configuration)
-
-    def builds_of(self, configuration: str) -> KnownBuilds:
         stores = {node.store for node in self.snapshot.nodes if self.on.met_by(node)}
-        return KnownBuilds(self.snapshot.builds, configuration, stores)
+        return KnownBuilds(self.snapshot.builds, self.conditions.configuration, stores)
 
     @cached_property
     def observations(self) -> Sequence[Observation]:
         """Without those of a commit that no longer builds: they could never be confirmed."""
         unbuildable = self.builds.errors
-        return [seen for seen in self.by_conditions.get(self.conditions, ()) if seen.target not in unbuildable]
+        return [seen for seen in self.made if seen.target not in unbuildable]
 
     @cached_property
     def runs(self) -> Mapping[Target, Sequence[Run]]:
         runs = defaultdict(list)
-        for seen in self.observations:
-            runs[seen.target].append(
-                seen.run.without_smoke_test if self.recipe_works and seen.run.step("smoke") else seen.run
-            )
+        for target, run, *_ in self.observations:
+            if run.step("smoke") and self.recipe_works:
+                run = replace(run, steps=tuple(step for step in run.steps if step.name != "smoke"))
+            runs[target].append(run)
         return dict(runs)
 
     @cached_property
@@ -132,15 +127,23 @@ class LikeEvidence:
         nodes = {node.id for node in builders(self.on, self.snapshot.nodes) if not node.private}
         return self.builds.is_doubtful(Commit(commit), nodes)
 
+    def tasks_for(self, probes: Sequence[Probe]) -> list[Task] | OverBudget:
+        """For those that the budget allows."""
+        if allowed := [probe for probe in probes if not self.over_budget(probe)]:
+            return [*map(self.task_for, allowed)]
+        return self.over_budget(probes[0]) or []
+
     def task_for(self, probe: Probe) -> BuildTarget | RunTarget:
-        target, configuration = probe.target, probe.configuration or self.conditions.configuration
-        if isinstance(target, Release):
-            return RunTarget(target=target, times=probe.runs, configuration=configuration, on=self.on)
-        builds = self.builds_of(configuration) if probe.configuration else self.builds
+        target, configuration, builds = probe.target, self.conditions.configuration, self.builds
+        run = RunTarget(
+            target=target, times=probe.runs, patience=probe.patience, configuration=configuration, on=self.on
+        )
+        if not isinstance(target, Commit | Revert):
+            candidate = Candidate(reproducer=self.snapshot.spec.reproducer, recipe=self.snapshot.recipe)
+            return run.model_copy(update={"candidate": candidate}) if self.snapshot.is_choosing else run
         if build := builds.stored.get(target):
             on = self.on.model_copy(update={"store": build.store})
-            run = RunTarget(target=target, times=probe.runs, configuration=configuration, on=on, digest=build.digest)
-            return run.model_copy(update={"patience": probe.patience})
+            return run.model_copy(update={"on": on, "digest": build.digest})
         tools, avoid = self.snapshot.recipe.build_tools, builds.nodes_to_avoid(target)
         other = None if configuration == self.snapshot.configuration else self.snapshot.kept_up.get(configuration)
         if other:  # only these nodes have a workspace near it
@@ -164,9 +167,9 @@ class LikeEvidence:
         return tuple(sorted(last, key=lambda node: abs(position(last[node]) - position(target))))
 
     def needs_build(self, probe: Probe) -> bool:
-        return not (probe.configuration or isinstance(probe.target, Release) or probe.target in self.builds.stored)
+        return isinstance(probe.target, Commit | Revert) and probe.target not in self.builds.stored
 
-    def is_at_hand(self, probe: Probe) -> bool:
+    def is_cheap(self, probe: Probe) -> bool:
         """It needs no build, or only one of trunk's newest commits, which a node would soon build anyway."""
         if not self.needs_build(probe):
             return True
@@ -176,7 +179,7 @@ class LikeEvidence:
             return False
         if not (line := snapshot.line):
             return commit == self.ends.tip
-        newest_first = (line.commits if snapshot.spec.find == "fix" else line.commits[::-1])[:_MOST_BEHIND]
+        newest_first = line.newest_first[:_MOST_BEHIND]
         kept = {build.target.key for build in self._upkeep}
         behind = next((count for count, each in enumerate(newest_first) if each in kept), 0)
         return commit in newest_first[:behind]
@@ -208,9 +211,11 @@ class LikeEvidence:
 
 def _on_one_gpu_model(snapshot: Snapshot) -> Requirements:
     """Another model may lack the bug, so a job keeps that of its first run. A new driver is only tested anew."""
-    gpus = (seen.provenance.gpu for seen in snapshot.observations if not seen.inherited)
+    gpus = (seen.provenance.gpu for seen in snapshot.facts.observations if not seen.inherited)
     first = next(filter(None, gpus), None)
-    return Requirements.of(snapshot.spec, snapshot.placement).model_copy(update={"gpu_model": first and first.model})
+    return Requirements.of(snapshot.spec, snapshot.setup.placement).model_copy(
+        update={"gpu_model": first and first.model}
+    )
 
 
 def _group(snapshot: Snapshot, observations: Sequence[Observation]) -> dict[Conditions, list[Observation]]:
@@ -219,7 +224,8 @@ def _group(snapshot: Snapshot, observations: Sequence[Observation]) -> dict[Cond
     groups: dict[Conditions, list[Observation]] = {}
     for seen in observations:
         made = seen.provenance
-        conditions = Conditions(made.configuration, made.gpu, made.node if timed else None)
+        configuration = made.configuration if isinstance(seen.target, Commit | Revert) else PREBUILT
+        conditions = Conditions(configuration, made.gpu, made.node if timed else None)
         groups[conditions] = group = groups.pop(conditions, [])
         group.append(seen)
     return groups

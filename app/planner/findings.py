@@ -1,13 +1,19 @@
-"""How a job can end, as typed reasons. `app.report` puts them into words."""
+"""What the goals find, as typed values. `app.report` puts them into words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from app.criteria.criteria import Tally
-from app.criteria.learning import EndName, NoCriterion
+from app.criteria.criterion import Tally
+from app.criteria.failure import Failure
+from app.criteria.unlearned import EndName, NoCriterion
 from app.model.builds.needs import Needs
 from app.model.result import Cost, Explanation, Reduction, ReleaseVerdict, RevertOutcome
-from app.model.spec import Overrule
+from app.model.spec import JobSpec, Overrule
+from app.model.targets import Target
+from app.planner.pass_search import NoPass
+from app.planner.reduction import Objection
+from app.planner.tasks import GivenUp
 
 
 @dataclass(frozen=True)
@@ -110,15 +116,56 @@ class NothingFails:
     """In a job with no bad end."""
 
 
+class Stretch(NamedTuple):
+    """Releases that fail, with none between them that passes."""
+
+    last_good: str | None
+    first_bad: str
+    last_bad: str
+    next_good: str | None
+
+
 @dataclass(frozen=True)
 class ReleasesJudged:
-    verdicts: tuple[ReleaseVerdict, ...]
+    rows: tuple[ReleaseVerdict, ...]
+    asked: Stretch | None
+    """The one that the answer is about. None if no release has shown the failure."""
+    also_failing: tuple[Stretch, ...]
+    fixed_in: str | None
+    other_failures: Mapping[str, Failure]
     good: str | None
     bad: str | None
-    why_no_criterion: NoCriterion | None
-    needs: Needs | None = None
+    """With `good`, the job's own ends."""
+    likeliest: str | None
+    """To show the failure."""
+    printed: str | None
+    """By that one."""
+    has_passed: bool
+    passing_tells_nothing: bool
+    why_unshown: NoCriterion | None
+    needs: Needs | None
     """Of a search for the commit, if the project is LLVM."""
-    needs_assertions: bool = False
+    needs_assertions: bool
+
+
+@dataclass(frozen=True)
+class UndefinedBehaviour:
+    report: str
+
+
+@dataclass(frozen=True)
+class JobsFault:
+    """Every toolchain that was tried fails, in a way that a wrong command would."""
+
+    failure: Failure
+    toolchains: int
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The job cannot be run at all."""
+
+    cause: GivenUp
 
 
 @dataclass(frozen=True)
@@ -135,7 +182,8 @@ class BuiltAhead:
 
 Reason = (
     Culprit | Suspected | Untestable | NothingGood | Withheld | Contradicted | Stopped
-    | NotReproduced | Unbuildable | NothingFails | ReleasesJudged | Answered | BuiltAhead
+    | NotReproduced | Unbuildable | NothingFails | ReleasesJudged | UndefinedBehaviour | Answered | BuiltAhead
+    | JobsFault | Refused
 )  # fmt: skip
 
 
@@ -185,7 +233,15 @@ class GuessedGood:
     bad: str
 
 
-Remark = StandIn | FailsOnAnything | GoneOnTrunk | UnusedOverrule | Alternated | RicherBuilds | GuessedGood
+@dataclass(frozen=True)
+class NotPrebuilt:
+    end: str
+    stand_in: str | None
+
+
+Remark = (
+    NotPrebuilt | StandIn | FailsOnAnything | GoneOnTrunk | UnusedOverrule | Alternated | RicherBuilds | GuessedGood
+)
 
 
 @dataclass(frozen=True)
@@ -197,6 +253,8 @@ class Finding:
     remarks: tuple[Remark, ...] = ()
     unbuilt: tuple[str, ...] = ()
     """It would not hold if one of these commits built after all."""
+    stand_in: StandIn | None = None
+    """It is about the failure of this commit, which nothing shows to be that of the bad end."""
 
     @property
     def candidates(self) -> tuple[str, ...]:
@@ -206,3 +264,32 @@ class Finding:
     def described(self) -> tuple[str, ...]:
         """The commits that the result tells more about: the first and the last candidate."""
         return tuple(dict.fromkeys(self.candidates[:1] + self.candidates[-1:]))
+
+
+Correction = Literal["invalid_input", "swapped", "good_fails", "bad_passes", "ends_differ"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Of one of a job's candidates."""
+
+    spec: JobSpec
+    is_own: bool
+    """It is the job's first, but for `flags`."""
+    tried: int
+    runs_of_others: int
+    shown_on: str | None
+    flags: tuple[str, ...]
+    corrections: tuple[Correction, ...]
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The pass is not looked for, or the input not reduced."""
+
+    why: NoPass | Objection
+    on: Target
+
+
+Answer = Choice | Declined
+"""A goal's own answer. It is stored, and the job goes on."""

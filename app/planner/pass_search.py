@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from app.criteria.criteria import Criterion, Judgement
-from app.criteria.failures import ABORTS, Failure, read_failure
-from app.model.evidence import Run
-from app.model.scripts import runs_a_program
+from app.criteria.criterion import Criterion, Judgement
+from app.criteria.failure import ABORTS, Failure
+from app.criteria.reading import read_failure
+from app.model.run import Run
 from app.model.value import Value
 
 _RUNS_OF_A_PROGRAM = 8
@@ -68,6 +68,7 @@ class PassSearch:
     criterion: Criterion
     failure: Failure | None
     """Of the job as it is."""
+    runs_a_program: bool
     run_with: Callable[[Limits | None], Counted]
     """None sets no limit."""
 
@@ -78,7 +79,7 @@ class PassSearch:
         if not (total := sum(each.number for each in whole.invocations)):
             return NoPass("none_ran")
         order = whole.invocations
-        repeats = _RUNS_OF_A_PROGRAM if runs_a_program(self.criterion.spec) and not self._stops_the_compiler else 1
+        repeats = _RUNS_OF_A_PROGRAM if self.runs_a_program and not self._stops_the_compiler else 1
         low, high = self._halve(order, _Point(total, judgement, whole), runs=1)
         # Half-optimised code may go wrong only by chance, as where it reads an undefined value.
         if low and repeats > 1 and (again := self._at(order, low.position, repeats - 1)).is_bad:
@@ -113,7 +114,7 @@ class PassSearch:
     @property
     def _stops_the_compiler(self) -> bool:
         failure = self.failure
-        is_hang = failure and failure.kind == "timeout" and not runs_a_program(self.criterion.spec)
+        is_hang = failure and failure.kind == "timeout" and not self.runs_a_program
         return bool(failure and ((failure.kind in ABORTS and failure.in_llvm) or is_hang))
 
     def _judge(self, run: Run) -> Judgement:

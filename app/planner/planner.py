@@ -3,25 +3,38 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from app.criteria.learner import criterion_of
 from app.model.builds.estimate import first_build_of
 from app.model.gpu.equipment import GpuMake
 from app.model.result import Progress, ReleaseVerdict
-from app.planner.commit_stage import CommitStage
-from app.planner.conclusions import stopped_early
-from app.planner.evidence import LikeEvidence, Probe
-from app.planner.findings import Bracket, Finding, Halt, Stopped
-from app.planner.later_stages import only_move, pass_as_a_clue
-from app.planner.progress import progress_of
-from app.planner.release_stage import ReleaseStage
-from app.planner.reproduction import range_up_to
+from app.planner.case import Case, Move
+from app.planner.commits.conclude import stopped_early
+from app.planner.commits.progress import progress_of
+from app.planner.findings import Answer, Bracket, Finding, Halt, OverBudget, Stopped
+from app.planner.goals.choose import choose_candidate
+from app.planner.goals.commits import find_commit, list_range
+from app.planner.goals.examine import examine_only, find_pass_as_a_clue
+from app.planner.goals.releases import judge_releases, set_up, stop_after_releases
+from app.planner.goals.sanitize import rule_out_undefined_behaviour
 from app.planner.snapshot import Snapshot
-from app.planner.tasks import BuildTarget, DescribeCommits, ResolveRevisions, Task
+from app.planner.tasks import BuildTarget, DescribeCommits, Task
 
-Move = list[Probe] | Task | Finding
+GOALS: tuple[Callable[[Case], Move | None], ...] = (
+    choose_candidate,
+    set_up,
+    list_range,
+    examine_only,
+    judge_releases,
+    rule_out_undefined_behaviour,
+    find_pass_as_a_clue,
+    stop_after_releases,
+    find_commit,
+)
+"""Each call asks them from the top, and the first that is not met decides."""
 
 
 class Plan(NamedTuple):
-    next: list[Task] | Finding
+    next: list[Task] | Finding | Answer
     """A list holds all tasks that are wanted now: those under way go on, and any others under way are dropped."""
     progress: Progress = Progress()
     releases: tuple[ReleaseVerdict, ...] = ()
@@ -30,70 +43,42 @@ class Plan(NamedTuple):
 
 def plan(snapshot: Snapshot, *, stopped: Literal["cancelled", "failed"] | None = None) -> Plan:
     """A `stopped` job gets its narrowed range, or no tasks if it has no range yet."""
-    releases = ReleaseStage.of(snapshot)
-    commits = CommitStage.of(snapshot, releases) if snapshot.ends else None
-    verdicts = commits.bisection.releases if commits and commits.bisection else releases.verdicts()
+    case = Case(snapshot)
+    following = _when_stopped(case, stopped) if stopped else _next(case)
+    if not snapshot.facts.setup or (
+        snapshot.is_choosing and not case.survey.shown
+    ):  # its verdicts may yet be another's
+        return Plan(following)
+    gpu = (case.commits and case.commits.evidence.conditions.gpu) or case.survey.evidence.conditions.gpu
+    return Plan(following, _progress(case, following), case.verdicts.rows, gpu)
 
-    def halted(halt: Halt) -> Finding:
-        return _halted(halt, snapshot, commits, verdicts)
 
-    evidence = (commits or releases).evidence
-    if stopped:
-        finding = halted(stopped)
-        following: list[Task] | Finding = finding if finding.bracket and not snapshot.spec.only else []
-    else:
-        following = _within_budget(*_next_move(releases, commits), halted)
-        following = _once_described(snapshot, following) if isinstance(following, Finding) else following
-    progress = progress_of(commits) if commits else Progress(failure=releases.failure)
-    if snapshot.spec.only:  # it searches no range
-        progress = Progress(failure=progress.failure)
+def _next(case: Case) -> list[Task] | Finding | Answer:
+    move = next(move for goal in GOALS if (move := goal(case)) is not None)
+    if isinstance(move, OverBudget):
+        move = _halted(case, move)
+    if isinstance(move, Finding) and not {*move.described} <= case.snapshot.described.keys():
+        return [DescribeCommits(commits=move.described)]
+    return move
+
+
+def _when_stopped(case: Case, halt: Halt) -> Finding | list[Task]:
+    return _halted(case, halt) if case.snapshot.line and not case.spec.only else []
+
+
+def _halted(case: Case, halt: Halt) -> Finding:
+    if case.bisection:
+        return stopped_early(case.bisection, halt)
+    line, shown = case.snapshot.line, case.survey.shown if case.snapshot.facts.setup else None
+    whole = Bracket(line.changes_between(0, len(line) - 1)) if line else None
+    return Finding(Stopped(halt, failing_release=shown.on if shown else None), whole)
+
+
+def _progress(case: Case, following: object) -> Progress:
+    snapshot, example = case.snapshot, case.failing_commit or case.failing_release
+    criterion = example.criterion if example else criterion_of(case.survey.samples)
+    progress = progress_of(case.commits) if case.commits and not case.spec.only else Progress()
+    is_building = isinstance(following, list) and any(isinstance(t, BuildTarget) and not t.recipe for t in following)
     has_built = any(build.own and build.configuration == snapshot.configuration for build in snapshot.builds)
-    if isinstance(following, list) and not has_built and any(map(_is_own_build, following)):
-        progress = progress.model_copy(update={"first_build": first_build_of(snapshot.recipe, snapshot.spec)})
-    return Plan(following, progress, verdicts, evidence.conditions.gpu or releases.evidence.conditions.gpu)
-
-
-def _is_own_build(task: Task) -> bool:
-    return isinstance(task, BuildTarget) and not task.recipe
-
-
-def _next_move(releases: ReleaseStage, commits: CommitStage | None) -> tuple[LikeEvidence, Move]:
-    """The stages in their order, each with the evidence that its probes add to."""
-    if releases.spec.only:
-        return (commits or releases).evidence, only_move(releases, commits)
-    if commits is None:
-        move = releases.probes or pass_as_a_clue(releases, None)
-        is_last = releases.spec.stop_after == "releases"
-        return releases.evidence, move or (releases.finding() if is_last else ResolveRevisions())
-    evidence = commits.evidence
-    if evidence.ends.bad and evidence.snapshot.line is None:  # it takes a moment, and gives the job its range
-        return evidence, range_up_to(evidence, evidence.ends.bad.commit)
-    if releases.probes:
-        return releases.evidence, releases.probes
-    return evidence, pass_as_a_clue(releases, commits) or commits.move
-
-
-def _within_budget(evidence: LikeEvidence, move: Move, halted: Callable[[Halt], Finding]) -> list[Task] | Finding:
-    if not isinstance(move, list):
-        return move if isinstance(move, Finding) else [move]
-    overruns = [evidence.over_budget(probe) for probe in move]
-    if overruns[0] and all(overruns):
-        return halted(overruns[0])
-    return [evidence.task_for(probe) for probe, overrun in zip(move, overruns, strict=True) if not overrun]
-
-
-def _halted(
-    halt: Halt, snapshot: Snapshot, commits: CommitStage | None, releases: tuple[ReleaseVerdict, ...]
-) -> Finding:
-    if commits and commits.bisection:
-        return stopped_early(commits.bisection, halt)
-    failing = next((release.version for release in reversed(releases) if release.verdict == "bad"), None)
-    whole = None
-    if line := snapshot.line:
-        whole = Bracket(tuple(line.commits[::-1] if snapshot.spec.find == "fix" else line.commits)[1:])
-    return Finding(Stopped(halt, failing_release=failing), whole)
-
-
-def _once_described(snapshot: Snapshot, finding: Finding) -> list[Task] | Finding:
-    edges = finding.described
-    return finding if all(commit in snapshot.described for commit in edges) else [DescribeCommits(commits=edges)]
+    first_build = first_build_of(snapshot.recipe, snapshot.spec) if is_building and not has_built else None
+    return progress.model_copy(update={"failure": criterion.describe() or None, "first_build": first_build})

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from app.model.builds.attempts import BuildAttempt
 from app.model.builds.recipe import Recipe
 from app.model.evidence import Observation
-from app.model.gpu.equipment import Placement
-from app.model.history import CommitInfo, Ends, Line, ReleaseList
+from app.model.history import CommitInfo, Ends, Line
 from app.model.nodes import NodeInfo
 from app.model.result import Cost, Explanation, Reduction
+from app.model.setup import Setup
 from app.model.spec import JobSpec
 from app.model.targets import Target
 from app.planner.ordering.hints import Hints
@@ -24,26 +24,35 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    spec: JobSpec
-    recipe: Recipe
-    ends: Ends | None
-    """Absent in a job that stops after the releases, and while the releases come before a clone."""
-    line: Line | None = None
-    releases: ReleaseList = field(default_factory=ReleaseList)
-    known_good: str | None = None
-    """A commit outside the range that an earlier job found good. It shows the right output or number."""
-    placement: Placement = field(default_factory=Placement)
+class Facts:
+    """About one reproducer."""
+
+    setup: Setup | None = None
+    refusal: GivenUp | None = None
+    """Why it has no setup."""
     observations: Sequence[Observation] = ()
     """Oldest first."""
+    given_up: Mapping[Target, GivenUp] = field(default_factory=dict)
+    """Releases, trial reverts and sanitizers that could not be had. The job goes on without them."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    spec: JobSpec
+    by_reproducer: Mapping[str, Facts]
+    is_choosing: bool = False
+    """The job has candidates, and none is chosen yet."""
+    ends: Ends | None = None
+    """Absent in a job that stops after the releases, and while the releases come before a clone."""
+    line: Line | None = None
+    known_good: str | None = None
+    """A commit outside the range that an earlier job found good. It shows the right output or number."""
     builds: Sequence[BuildAttempt] = ()
     """Oldest first: all that could run this job, whichever job made them."""
     kept_up: Mapping[str, Recipe] = field(default_factory=dict)
     """By configuration: those in which a live node keeps every commit built."""
     in_flight: frozenset[Target] = frozenset()
     """Being built or run in the job's own configuration."""
-    given_up: Mapping[Target, GivenUp] = field(default_factory=dict)
-    """Releases and trial reverts that could not be had. The job goes on without them."""
     described: Mapping[str, CommitInfo] = field(default_factory=dict)
     explanation: Explanation | None = None
     reduction: Reduction | None = None
@@ -57,6 +66,19 @@ class Snapshot:
     """How many of them may build for it at once."""
     timings: Sequence[Timing] = ()
     """Of this job's builds."""
+
+    @cached_property
+    def facts(self) -> Facts:
+        return self.by_reproducer.get(self.spec.reproducer.key, Facts())
+
+    @property
+    def setup(self) -> Setup:
+        assert self.facts.setup
+        return self.facts.setup
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.setup.recipe
 
     @cached_property
     def configuration(self) -> str:

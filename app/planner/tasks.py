@@ -5,18 +5,16 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from app.criteria.by_failure import ByFailure
+from app.criteria.failure import Failure
+from app.criteria.kinds import AnyCriterion
 from app.model.builds.recipe import BuildTools, Recipe
 from app.model.nodes import NodeInfo, Requirements
+from app.model.reproducer import Reproducer
 from app.model.result import Fault
-from app.model.spec import StopAfter
+from app.model.spec import JobSpec
 from app.model.targets import Buildable, Target
 from app.model.value import Value
-
-
-class TryReadings(Value):
-    """The first task of a job that was read from a report: settle its commands and ends by running them."""
-
-    kind: Literal["try"] = "try"
 
 
 class ResolveRevisions(Value):
@@ -26,9 +24,11 @@ class ResolveRevisions(Value):
 
 
 class ListReleases(Value):
-    """Prepares a job that stops after the releases. It needs no clone."""
+    """Sets a reproducer up for the prebuilt releases. It needs no clone."""
 
     kind: Literal["releases"] = "releases"
+    reproducer: Reproducer | None = None
+    """If it is only a candidate so far."""
 
 
 class ListCommits(Value):
@@ -72,21 +72,36 @@ class OnToolchain(Value):
         return {self.digest} if self.digest else set()
 
 
+class Candidate(Value):
+    """A reproducer that a job tries before it has chosen one."""
+
+    reproducer: Reproducer
+    recipe: Recipe
+
+
 class RunTarget(OnToolchain):
     kind: Literal["run"] = "run"
     times: int
     patience: int = 1
     """Multiplies the job's time limit."""
+    candidate: Candidate | None = None
 
 
-class FindPass(OnToolchain):
+class OnFailing(OnToolchain):
+    """For a task that runs the reproducer many times, with changes, and must see whether it still fails."""
+
+    seconds: float
+    criterion: AnyCriterion = Field(ByFailure(), discriminator="kind")
+    failure: Failure | None = None
+    run_seconds: float = 0
+
+
+class FindPass(OnFailing):
     kind: Literal["explain"] = "explain"
-    seconds: float
 
 
-class ReduceInput(OnToolchain):
+class ReduceInput(OnFailing):
     kind: Literal["reduce"] = "reduce"
-    seconds: float
     good: OnToolchain | None = None
 
     @property
@@ -100,8 +115,7 @@ class DescribeCommits(Value):
 
 
 Task = Annotated[
-    TryReadings
-    | ResolveRevisions
+    ResolveRevisions
     | ListReleases
     | ListCommits
     | WeighCommits
@@ -117,10 +131,13 @@ Task = Annotated[
 class GivenUp(NamedTuple):
     fault: Fault
     message: str
+    field: str | None = None
 
 
-def preparing(stop_after: StopAfter) -> ListReleases | ResolveRevisions:
-    return ListReleases() if stop_after == "releases" else ResolveRevisions()
+def reproducer_of(task: Task, spec: JobSpec) -> Reproducer:
+    if isinstance(task, RunTarget) and task.candidate:
+        return task.candidate.reproducer
+    return (task.reproducer if isinstance(task, ListReleases) else None) or spec.reproducer
 
 
 def purpose_of(task: Task) -> Hashable:
@@ -128,6 +145,8 @@ def purpose_of(task: Task) -> Hashable:
     match task:
         case BuildTarget():
             return task.kind, task.target, task.recipe
+        case RunTarget():
+            return task.kind, task.target, task.configuration, task.candidate
         case OnToolchain():
             return task.kind, task.target, task.configuration
     return task

@@ -19,12 +19,12 @@ _MOST_REMEMBERED = 500
 _QUICK_SHARE = 1 / 4
 
 _WORK = select(Job.token_id, TaskRecord.job_id, TaskRecord.kind, TaskRecord.started_at, TaskRecord.finished_at)
-_WORK = _WORK.join(Job).where(Job.grid.is_(None))
+_WORK = _WORK.join(Job).where(Job.coverage.is_(None))
 _RUNNING = _WORK.where(TaskRecord.state == "running")
 _ENDED = _WORK.where(TaskRecord.finished_at > bindparam("since")).order_by(TaskRecord.finished_at.desc())
 _BEING_BUILT = select(TaskRecord.build_key).where(TaskRecord.state == "running", TaskRecord.build_key.is_not(None))
 _DUE = (
-    select(TaskRecord, Job.token_id, Job.created_at, Job.grid.is_not(None))
+    select(TaskRecord, Job.token_id, Job.created_at, Job.coverage.is_not(None))
     .join(Job)
     .where(TaskRecord.state == "pending", TaskRecord.not_before <= bindparam("now"))
     .where(TaskRecord.build_key.is_(None) | TaskRecord.build_key.not_in(_BEING_BUILT))

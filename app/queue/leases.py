@@ -78,7 +78,7 @@ def _take(service: Service, node: Node, offered: TaskRecord) -> Assignment | Non
             record.attempts, record.fault, record.note = record.attempts + 1, None, None
             record.lease_token, record.lease_expires = lease.token, now() + service.lease
             job.state, job.started_at, job.version = "running", job.started_at or now(), job.version + 1
-            return Assignment(lease, record.task, job.spec, job.local_repo, job.ends, job.recipe, job.grid)
+            return Assignment(lease, record.task, job.spec, job.local_repo, job.ends, job.recipe, job.coverage)
     advance(service, offered.job_id)
     return None
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.model.builds.recipe import Recipe
-from app.model.evidence import Run
-from app.model.gpu.equipment import GpuMake, Placement
-from app.model.history import CommitInfo, Ends, Line, ReleaseList
-from app.model.result import Explanation, Reduction, Trial
+from app.model.gpu.equipment import GpuMake
+from app.model.history import CommitInfo, Ends, Line
+from app.model.result import Explanation, Reduction
+from app.model.run import Run
+from app.model.setup import Setup
 from app.model.spec import JobSpec
-from app.planner.ahead import Grid
+from app.planner.goals.build_ahead import Coverage
 from app.planner.ordering.hints import Hints
 from app.planner.tasks import Task
 
@@ -29,20 +30,13 @@ class Assignment:
     local_repo: str | None
     ends: Ends | None
     recipe: Recipe | None
-    grid: Grid | None
-
-
-@dataclass(frozen=True)
-class Tried:
-    spec: JobSpec
-    trial: Trial
+    coverage: Coverage | None
 
 
 @dataclass(frozen=True)
 class Prepared:
-    scope: Ends | ReleaseList
-    recipe: Recipe
-    placement: Placement
+    setup: Setup
+    ends: Ends | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +103,7 @@ class Conflicted:
 class Failed:
     fault: Literal["input", "machine"]
     message: str
+    field: str | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +112,6 @@ class HandedBack:
 
 
 Outcome = (
-    Tried | Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
+    Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
     | BuildLost | Conflicted | Failed | HandedBack
 )  # fmt: skip

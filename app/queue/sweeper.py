@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from app.db.models import Job, Node, TaskRecord, now
+from app.db.models import OPEN_TASKS, Job, Node, TaskRecord, now
 from app.jobs.service import Service, serving
 from app.jobs.submission import cancel, fail
 from app.jobs.transition import advance
@@ -27,12 +27,14 @@ def sweep(service: Service) -> None:
         dead = (TaskRecord.state == "running") & (TaskRecord.lease_expires < now())
         dead_leases = session.execute(select(TaskRecord.job_id, TaskRecord.id).where(dead)).all()
         stranded, hopeless = _stuck(session, nodes)
+        has_work = exists().where(TaskRecord.job_id == Job.id, TaskRecord.state.in_(OPEN_TASKS))
+        idle = session.scalars(select(Job.id).where(Job.state.in_(OPEN_STATES), ~has_work)).all()
         long_dead = session.scalars(select(Node.id).where(Node.seen_at < now() - 10 * service.lease)).all()
     for job_id in abandoned:
         cancel(service, job_id)
     for job_id, task_id in dead_leases:
         expire(service, job_id, task_id)
-    for job_id in stranded:
+    for job_id in (*stranded, *idle):
         advance(service, job_id)
     for job_id, lacking in hopeless.items():
         days = LONGEST_WAIT_FOR_EQUIPMENT.days

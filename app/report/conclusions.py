@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple, assert_never
 
-from app.criteria.learning import NoCriterion
+from app.criteria.unlearned import NoCriterion
 from app.model.builds.needs import Needs
 from app.model.history import CommitInfo
-from app.model.result import Conclusion, Explanation, Kind, Suspect, Trial
+from app.model.result import Conclusion, Explanation, Kind, Problem, Suspect, Trial
 from app.model.spec import JobSpec
 from app.planner import findings
 from app.planner.findings import Bracket, Edge, Finding, Obstacle, OverBudget, StandIn
 from app.report.ends import ends_advice, why_no_criterion
-from app.report.releases import fixed_in, next_step, summarize
+from app.report.releases import edges_of, next_step, summarize
 from app.report.sentences import counted, suspicion
 
 _WITHHELD = {
@@ -42,10 +42,15 @@ def conclusion_of(
     kind, summary, advice = _words(finding, bracket, spec)
     good, bad = bracket.good, bracket.bad
     remarks = [*map(_remark, finding.remarks)]
-    if bad and not spec.bad_when and any(isinstance(r, StandIn) and r.end == "bad" for r in finding.remarks):
-        remarks.append("The failure was learned from that stand-in: check that it is the one you mean.")
-    if kind in ("not_reproduced", "releases"):  # there they say what the summary is about
-        summary, remarks = " ".join([summary, *remarks] if kind == "releases" else [*remarks, summary]), []
+    if kind == "not_reproduced":  # there they say what the summary is about
+        summary, remarks = " ".join([*remarks, summary]), []
+    if finding.stand_in:
+        kind, summary, advice = _about_a_stand_in(finding.stand_in, summary)
+    if trial and trial.replaced:
+        summary = f"The command as written shows no such failure, so this is about another reading. {summary}"
+    notes = (*(_edge(edge) for edge in (bad, good) if edge), *remarks, *(trial.notes if trial else ()))
+    if isinstance(reason, findings.ReleasesJudged):
+        return Conclusion(kind=kind, summary=summary, advice=advice, notes=notes, **edges_of(reason))
     return Conclusion(
         kind=kind,
         summary=summary,
@@ -59,15 +64,39 @@ def conclusion_of(
         output=finding.output if finding.output is not None or not bad else bad.output,
         good_output=good and good.output,
         revert=reason.revert if isinstance(reason, findings.Culprit) else None,
-        fixed_in=fixed_in(reason) if isinstance(reason, findings.ReleasesJudged) else bracket.fixed_in,
-        notes=(*(_edge(edge) for edge in (bad, good) if edge), *remarks, *(trial.notes if trial else ())),
+        fixed_in=bracket.fixed_in,
+        notes=notes,
+    )
+
+
+def problem_of(reason: findings.JobsFault | findings.Refused) -> Problem:
+    if isinstance(reason, findings.Refused):
+        fault, message, field = reason.cause
+        return Problem(kind="input" if fault == "input" else "machine", message=message, field=field)
+    failure = reason.failure
+    where = "the one toolchain" if reason.toolchains == 1 else f"any of the {reason.toolchains} toolchains"
+    advice = "Correct the command."
+    if failure.is_absence:
+        advice = "It sees only the job's 'files' and the system's /usr, and has no network; add what it lacks."
+    message = (
+        f"The job does not get through on {where} that it was tried on ({failure}). {advice} "
+        "If that is the failure you mean, match its message in 'bad_when'."
+    )
+    return Problem(kind="input", message=message, field=failure.step)
+
+
+def _about_a_stand_in(stand_in: StandIn, summary: str) -> Words:
+    used = stand_in.used[:12]
+    doubt = f"The bad end cannot be run, so its failure is unknown. This is about that of {used}, which may differ."
+    return Words(
+        "inconclusive", f"{doubt} {summary}", f"If it is the one you mean, resume the job with 'bad' set to {used}."
     )
 
 
 def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
     match reason := finding.reason:
         case findings.Culprit():
-            role = "fixes" if spec.find == "fix" else "shows"
+            role = "fixes" if spec.seeks_fix else "shows"
             return Words("culprit", f"{bracket.candidates[0][:12]} is the first commit that {role} the failure.")
         case findings.Suspected():
             assert bracket.bad
@@ -75,7 +104,7 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
             advice = "It may be only one of several commits that the failure needs. Go on to find the first bad one."
             return Words("suspect", summary, advice)
         case findings.Untestable():
-            return _untestable(reason, bracket, spec)
+            return _untestable(reason, bracket)
         case findings.NothingGood():
             assert bracket.bad
             return Words("no_good_revision", *_nothing_good(reason, bracket.bad.commit[:12], spec))
@@ -96,7 +125,13 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
         case findings.NothingFails():
             return Words("not_reproduced", "No revision that was tried shows a failure.", _NAME_A_FAILURE)
         case findings.ReleasesJudged():
-            return Words("releases", summarize(reason), next_step(reason))
+            return Words("releases", summarize(reason, spec), next_step(reason, spec))
+        case findings.UndefinedBehaviour(report):
+            summary = f"The program has undefined behaviour, so its result shows no bug in LLVM: {report}."
+            advice = "Mend the program. If that is unrelated to the failure, go on with 'sanitize' set to false."
+            return Words("releases" if spec.stop_after == "releases" else "not_reproduced", summary, advice)
+        case findings.JobsFault() | findings.Refused():
+            return Words("inconclusive", problem_of(reason).message)
         case findings.Answered(answer):
             return Words("explained" if isinstance(answer, Explanation) else "reduced", answer.summary)
         case findings.BuiltAhead(cost):
@@ -108,13 +143,13 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
             assert_never(reason)
 
 
-def _untestable(reason: findings.Untestable, bracket: Bracket, spec: JobSpec) -> Words:
+def _untestable(reason: findings.Untestable, bracket: Bracket) -> Words:
     candidates = bracket.candidates
-    old, new = ("showing the failure", "is good") if spec.find == "fix" else ("being good", "shows the failure")
+    assert bracket.good and bracket.bad
     which = "Those between" if reason.tried == len(candidates) - 1 else f"The {reason.tried} that were tried between"
     summary = (
-        f"One of {len(candidates)} commits: {candidates[0][:12]} is the first to stop {old}, and "
-        f"{candidates[-1][:12]} the first that {new}. "
+        f"One of {len(candidates)} commits, from {candidates[0][:12]} to {candidates[-1][:12]}: "
+        f"{bracket.good.commit[:12]} is good, and {bracket.bad.commit[:12]} shows the failure. "
         f"{which} cannot be judged ({'; '.join(map(_obstacle, reason.obstacles))})."
     )
     advice = "One defect can change its message. If that is the case here, accept both in 'bad_when', or any failure."
@@ -136,13 +171,12 @@ def _nothing_good(reason: findings.NothingGood, failing: str, spec: JobSpec) -> 
         case "other_branch":
             return (
                 f"The good end is on another branch, and the failure already shows where that forks, at {failing}.",
-                f"Give an older 'good'. To find what cured it on that branch, search for the fix with bad={failing}.",
+                f"Give an older 'good'. To find what cured it on that branch, set 'find' to fix, and 'bad' to {failing}.",
             )
         case "good_end_fails":
             return (
                 f"The good end, {failing}, fails in the same way as the bad end.",
-                f"Give {'a newer' if spec.find == 'fix' else 'an older'} 'good', "
-                "or run the job again without one to have one found.",
+                f"Give {'a newer' if spec.find == 'fix' else 'an older'} 'good', or none to have one found.",
             )
         case "not_fixed":
             return f"Not fixed yet: the newest commit, {failing}, still fails.", None
@@ -165,7 +199,7 @@ def _stopped(reason: findings.Stopped, bracket: Bracket | None) -> Words:
         )
     summary = f"{why} before a failure showed"
     if reason.failing_release:
-        summary = f"Release {reason.failing_release} shows the failure. {why} before a commit had shown it"
+        summary = f"Release {reason.failing_release} fails. {why} before a commit had"
     elif bracket:
         summary = f"{why} before the failure was confirmed"
     if bracket:
@@ -225,6 +259,9 @@ def _remark(remark: findings.Remark) -> str:
             return f"Both were run in turn on one node, {node}, for {counted(rounds, 'round')}."
         case findings.RicherBuilds(needs, own):
             return _other_builds(needs, own)
+        case findings.NotPrebuilt(end, stand_in):
+            consequence = f"{stand_in} stands in for it" if stand_in else "it was not run"
+            return f"{end} is not a prebuilt release, so {consequence}."
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:

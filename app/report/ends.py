@@ -2,8 +2,8 @@
 
 from typing import assert_never
 
-from app.criteria.learning import (
-    SAMPLES_PER_END,
+from app.criteria.failure import ASSERTIONS
+from app.criteria.unlearned import (
     NeverFailed,
     NoCriterion,
     NoLonger,
@@ -22,10 +22,10 @@ def why_no_criterion(why: NoCriterion, *, bad: str | None = None, good: str | No
     names = {"bad": bad or "the bad end", "good": good or "the good end"}
     both = f"{names['bad']} and {names['good']}" if bad or good else None
     match why:
-        case NeverFailed(tally) if tally.verdict == "other":
-            sentence = f"{names['bad']} could not be judged ({tally.reason})."
-        case NeverFailed(tally):
-            sentence = f"{names['bad']} passed in {tally.good} of {counted(tally.runs, 'run')}, and never failed."
+        case NeverFailed(passes=0, reason=reason):
+            sentence = f"{names['bad']} could not be judged ({reason})."
+        case NeverFailed(runs, passes):
+            sentence = f"{names['bad']} passed in {passes} of {counted(runs, 'run')}, and never failed."
         case SameOutput():
             sentence = f"{both or 'both ends'} exit 0 and print the same."
         case NoLonger(0, _) | NoLonger(_, 0):
@@ -35,8 +35,8 @@ def why_no_criterion(why: NoCriterion, *, bad: str | None = None, good: str | No
             sentence = f"{names['bad']} gives {length}, which is no more than the {fewer} of {names['good']}."
         case OnlyGoodEndFails(reason):
             sentence = f"{names['bad']} passes, and it is {names['good']} that does not ({reason})."
-        case TooFewNumbers(end, count):
-            sentence = f"{names[end]} gave a number in only {count} of {SAMPLES_PER_END} runs."
+        case TooFewNumbers(end, count, runs):
+            sentence = f"{names[end]} gave a number in only {count} of {runs} runs."
         case NotWorse(low, high, bad_is_better):
             problem = (
                 f"{names['bad']} is the better one" if bad_is_better else f"{both or 'the ends'} cannot be told apart"
@@ -50,9 +50,9 @@ def why_no_criterion(why: NoCriterion, *, bad: str | None = None, good: str | No
 
 def ends_advice(why: NoCriterion) -> str:
     match why:
-        case NeverFailed(tally, failure) if tally.verdict == "other":
+        case NeverFailed(passes=0, failure=failure):
             advice = "Check the commands against the output. If that is the failure you mean, match it with 'bad_when'."
-            if failure and failure.kind in ("assertion", "unreachable"):
+            if failure and failure.kind in ASSERTIONS:
                 advice += " Releases have no assertions; to build without them too, set 'build.assertions' to false."
             return advice
         case NeverFailed():

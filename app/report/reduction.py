@@ -6,7 +6,6 @@ from typing import Literal
 from app.model.result import Reduction
 from app.model.targets import Target
 from app.planner.reduction import Objection
-from app.planner.tasks import ReduceInput
 from app.report.sentences import counted
 
 Ending = Literal["running", "time", "done"]
@@ -28,9 +27,10 @@ _WHY_NOT = {
 }
 
 
-def declined(objection: Objection, task: ReduceInput) -> Reduction:
-    why = _WHY_NOT[objection.why].format(on=task.target)
-    return Reduction(summary=f"Not reduced: {why}{f' ({objection.detail})' * bool(objection.detail)}.", on=task.target)
+def declined(objection: Objection, on: Target) -> Reduction:
+    why = _WHY_NOT[objection.why].format(on=on)
+    detail = f" ({objection.detail})" if objection.detail else ""
+    return Reduction(summary=f"Not reduced: {why}{detail}.", on=on)
 
 
 def progress(before: int, after: int, tests: int) -> str:
@@ -40,7 +40,7 @@ def progress(before: int, after: int, tests: int) -> str:
 def reduced(
     before: int, after: int, bad: Target, good: Target | None, reducers: Sequence[str], ending: Ending, is_ir: bool
 ) -> str:
-    what = f"{counted(after, 'byte')}{' of IR' * is_ir}"
+    what = f"{counted(after, 'byte')} of IR" if is_ir else counted(after, "byte")
     start = f"{' and '.join(reducers)} took {counted(before, 'byte')} down to {what}"
     start = start if reducers else f"Nothing smaller than {what} was found"
     checked = f"and passes on {good}" if good else "but no good toolchain was there to check it"

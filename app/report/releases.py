@@ -1,93 +1,114 @@
-"""What the verdicts on releases say together."""
+"""What the verdicts on releases say together, in words. `app.planner.releases` decides what may be said."""
 
-from difflib import unified_diff
+from collections.abc import Sequence
+from typing import Any
 
-from app.criteria.learning import NeverFailed
-from app.criteria.releases import Stretch, failing_stretches
+from app.criteria.unlearned import NeverFailed
 from app.model.builds.estimate import estimate_search
 from app.model.revisions import version_key
-from app.planner.findings import ReleasesJudged
-from app.report.ends import why_no_criterion
+from app.model.spec import JobSpec
+from app.planner.findings import ReleasesJudged, Stretch
+from app.report.ends import ends_advice, why_no_criterion
 from app.report.sentences import counted, duration
 
-_COMPARED_LINES = 2000
+
+def summarize(judged: ReleasesJudged, spec: JobSpec) -> str:
+    sentences = _change(judged, judged.asked) if judged.asked else _no_failure(judged, spec)
+    if others := [*judged.other_failures]:
+        sentences.append(f"{_listed(others)} {'fail' if others[1:] else 'fails'} in another way.")
+    return " ".join(sentences)
 
 
-def summarize(judged: ReleasesJudged) -> str:
-    stretches = failing_stretches(judged.verdicts)
-    if not (asked := _asked_about(judged, stretches)):
-        return " ".join(filter(None, [_no_failure(judged), _why_not_learned(judged)]))
-    sentences = [_origin(asked, judged), asked.fixed_in and f"Fixed in {asked.fixed_in}."]
-    if others := [_span(stretch) for stretch in stretches if stretch != asked]:
-        sentences.append(f"It also fails in {', and in '.join(others)}.")
-    if any(release.version == judged.good and release.verdict == "bad" for release in judged.verdicts):
-        sentences.insert(0, f"The good end, {judged.good}, fails in the same way.")
-    if judged.needs_assertions and any(release.verdict == "good" for release in judged.verdicts):
-        sentences.append("Releases have no assertions, so one that does not crash may still have the bug.")
-    return " ".join(filter(None, sentences))
+def edges_of(judged: ReleasesJudged) -> dict[str, Any]:
+    """The conclusion's fields about the two releases around the change, or else the one that should have failed."""
+    printed, asked = {row.version: row.output for row in judged.rows}, judged.asked
+    if not asked:
+        return {"output": judged.printed}
+    fields = {"bad": asked.first_bad, "output": printed[asked.first_bad], "fixed_in": judged.fixed_in}
+    return fields | {"good": asked.last_good, "good_output": printed.get(asked.last_good or "")}
 
 
-def next_step(judged: ReleasesJudged) -> str | None:
-    asked = _asked_about(judged, failing_stretches(judged.verdicts))
-    if not judged.needs or not (asked.last_good if asked else judged.needs_assertions):
+def next_step(judged: ReleasesJudged, spec: JobSpec) -> str | None:
+    """The one thing that would help."""
+    if asked := judged.asked:
+        majors = version_key(asked.first_bad)[0] - version_key(asked.last_good)[0] if asked.last_good else None
+        return None if majors is None else _cost(judged, majors)
+    is_blind = judged.needs_assertions and judged.has_passed
+    if spec.is_guess and not is_blind:
+        return "Give the 'command' that shows the failure."
+    if judged.other_failures and not is_blind:
+        return "If that other failure is the one you mean, match it in 'bad_when'."
+    if not judged.has_passed:
+        return "Check the command against its output. If it is only too new for the releases, search the commits."
+    if spec.metric and judged.why_unshown:
+        return ends_advice(judged.why_unshown)
+    if not is_blind and (not spec.symptom or judged.passing_tells_nothing):
+        return "If it exits 0 when it goes wrong, say what is wrong in 'bad_when', or give a 'reference'."
+    why = "Only builds with assertions can show it." if is_blind else "It may be newer, or show only with assertions."
+    return " ".join(filter(None, [why, _cost(judged, 1)]))
+
+
+def _cost(judged: ReleasesJudged, majors: int) -> str | None:
+    if not judged.needs:
         return None
-    majors = version_key(asked.first_bad)[0] - version_key(asked.last_good)[0] if asked and asked.last_good else 1
     builds, seconds = estimate_search(judged.needs, majors)
-    search = "Finding the commit" if asked else "Only builds with assertions can show it. Finding the commit"
     return (
-        f"{search} takes about {counted(builds, 'build')} and {duration(seconds)} of CPU, "
+        f"Finding the commit takes about {counted(builds, 'build')} and {duration(seconds)} of CPU, "
         f"or {duration(seconds / 16)} on 16 cores, unless some are stored."
     )
 
 
-def fixed_in(judged: ReleasesJudged) -> str | None:
-    asked = _asked_about(judged, failing_stretches(judged.verdicts))
-    return asked.fixed_in if asked else None
+def _change(judged: ReleasesJudged, asked: Stretch) -> list[str]:
+    sentences = [_origin(judged, asked)]
+    if any(row.version == judged.good and row.verdict == "bad" for row in judged.rows):
+        sentences.insert(0, f"The good end, {judged.good}, fails in the same way.")
+    older = [each for each in judged.also_failing if version_key(each.first_bad) < version_key(asked.first_bad)]
+    newer = [each for each in judged.also_failing if each not in older]
+    if judged.fixed_in:
+        sentences.append(f"Fixed in {judged.fixed_in}.")
+    elif newer:
+        sentences.append(f"It passes in {asked.next_good}, and fails again in {_spans(newer)}.")
+    elif asked.next_good:
+        sentences.append(f"It passes again in {asked.next_good}.")
+    if older:
+        sentences.append(f"It also fails in {_spans(older)}.")
+    if judged.needs_assertions and (asked.last_good or asked.next_good):
+        sentences.append("Releases have no assertions, so one that does not crash may still have the bug.")
+    return sentences
 
 
-def _asked_about(judged: ReleasesJudged, stretches: list[Stretch]) -> Stretch | None:
-    """The one that holds the job's bad end, else the newest."""
-    bad = version_key(judged.bad) if judged.bad else ()
-    holding = [each for each in stretches if version_key(each.first_bad) <= bad <= version_key(each.last_bad)]
-    return (holding or stretches)[-1] if stretches else None
+def _origin(judged: ReleasesJudged, asked: Stretch) -> str:
+    if asked.last_good:
+        return f"A regression between {asked.last_good} and {asked.first_bad}."
+    if judged.rows[0].version == asked.first_bad:
+        return f"Not a regression as far as these releases show: the oldest, {asked.first_bad}, fails too."
+    if any(version_key(version) < version_key(asked.first_bad) for version in judged.other_failures):
+        return f"Not known to be a regression: {asked.first_bad} shows the failure, and no older release passes."
+    return f"It fails from {asked.first_bad} on, and no older release could be judged."
 
 
-def _origin(stretch: Stretch, judged: ReleasesJudged) -> str:
-    if stretch.last_good:
-        return f"A regression between {stretch.last_good} and {stretch.first_bad}."
-    if judged.verdicts[0].version != stretch.first_bad:
-        return f"It fails from {stretch.first_bad} on, and no older release could be judged."
-    return f"Not a regression as far as these releases show: the oldest, {stretch.first_bad}, fails too."
+def _no_failure(judged: ReleasesJudged, spec: JobSpec) -> list[str]:
+    unjudged = [
+        row.version for row in judged.rows if row.verdict == "other" and row.version not in judged.other_failures
+    ]
+    if judged.needs_assertions and judged.has_passed and not judged.other_failures:
+        sentences = ["No release crashes. That proves nothing, since releases have no assertions."]
+    elif spec.is_guess:
+        sentences = ["The failure was not seen, and the command is only a guess, so no release is judged."]
+    elif not any(row.verdict == "good" for row in judged.rows):
+        sentences = ["No release could be judged."]
+    elif unjudged:
+        sentences = [f"No release shows the failure, but {_listed(unjudged)} could not be judged."]
+    else:
+        sentences = ["No release shows the failure."]
+    if judged.why_unshown and not isinstance(judged.why_unshown, NeverFailed):
+        sentences.append(why_no_criterion(judged.why_unshown, bad=judged.likeliest, good=judged.good))
+    return sentences
 
 
-def _span(stretch: Stretch) -> str:
-    return " to ".join(dict.fromkeys([stretch.first_bad, stretch.last_bad]))
+def _spans(stretches: Sequence[Stretch]) -> str:
+    return ", and in ".join(" to ".join(dict.fromkeys([each.first_bad, each.last_bad])) for each in stretches)
 
 
-def _no_failure(judged: ReleasesJudged) -> str:
-    if judged.needs_assertions:
-        return "No release crashes. That proves nothing, since releases have no assertions."
-    unjudged = [release.version for release in judged.verdicts if release.verdict == "other"]
-    if len(unjudged) == len(judged.verdicts):
-        return "No release could be judged."
-    return (
-        f"No release shows the failure, but {', '.join(unjudged)} could not be judged."
-        if unjudged
-        else "No release shows the failure."
-    )
-
-
-def _why_not_learned(judged: ReleasesJudged) -> str | None:
-    match why := judged.why_no_criterion:
-        case None:
-            return None
-        case NeverFailed(tally):
-            exits_0 = f"{judged.bad} exits 0; if its output is wrong, say how in 'bad_when' or 'reference'."
-            return exits_0 if tally.verdict == "good" and not judged.needs_assertions else None
-    return why_no_criterion(why, bad=judged.bad, good=judged.good)
-
-
-def changed_lines(older: str, newer: str) -> list[str]:
-    """A unified diff. Long outputs are compared by their starts, since its time grows with the square."""
-    one, other = (output.splitlines()[:_COMPARED_LINES] for output in (older, newer))
-    return list(unified_diff(one, other, n=2, lineterm=""))[2:]
+def _listed(versions: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(versions[:-1]), versions[-1]]))

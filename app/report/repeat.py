@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from app.model.spec import JobSpec
 
 _FLAGS = ("project", "find", "command", "run", "reference", "control", "timeout")
-_SETTINGS = ("gpu", "canary", "bad_when", "good_when", "metric", "symptom", "build", "overrule")
+_SETTINGS = ("gpu", "canary", "bad_when", "good_when", "metric", "symptom", "sanitize", "build", "overrule")
 
 
 def repeat_command(spec: JobSpec, files: Iterable[str], good: str, bad: str, repo: str | None) -> str:

@@ -2,13 +2,12 @@
 
 from typing import assert_never
 
+from app.model.wording import shorten
 from app.planner import tasks
 
 
 def title_of(task: tasks.Task) -> str:
     match task:
-        case tasks.TryReadings():
-            return "Try the readings of the report"
         case tasks.ResolveRevisions():
             return "Resolve the revisions"
         case tasks.ListReleases():
@@ -20,7 +19,9 @@ def title_of(task: tasks.Task) -> str:
         case tasks.BuildTarget():
             return f"Build {task.target}"
         case tasks.RunTarget():
-            return f"Run {task.target}" + (f" {task.times} times" if task.times > 1 else "")
+            times = f" {task.times} times" if task.times > 1 else ""
+            candidate = f": {shorten(str(task.candidate.reproducer), 120)}" if task.candidate else ""
+            return f"Run {task.target}{times}{candidate}"
         case tasks.FindPass():
             return f"Find the pass on {task.target}"
         case tasks.ReduceInput():

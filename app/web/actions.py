@@ -1,5 +1,6 @@
 """What can be done to a job from its page."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Form, Path, Response
@@ -8,7 +9,6 @@ from app.api.dependencies import Caller, TheService
 from app.db.models import Token
 from app.errors import ForbiddenError, InputError
 from app.jobs import resuming, submission
-from app.jobs.checking import mistakes_in_ends
 from app.jobs.resuming import Changes
 from app.jobs.service import Service
 from app.jobs.submission import find_job
@@ -16,7 +16,7 @@ from app.model.result import OPEN_STATES
 from app.notify import redelivery
 from app.tokens import may_cancel
 from app.web.access import always, page_router
-from app.web.errors import FieldError, checked, field_at_fault
+from app.web.errors import at_controls, checked
 from app.web.fields import budget_from
 from app.web.rendering import go_to
 from app.web.repeats import start_once
@@ -47,26 +47,26 @@ def overrule(job_id: str, commit: str, verdict: Annotated[str, Form()], service:
 @router.post("/jobs/{job_id}/resume")
 def resume(job_id: str, form: Sent, service: TheService, token: Caller) -> Response:
     values = values_in(form)
-    given: dict[str, Any] = {name: values.get(name) or None for name in ("good", "bad", "find", "stop_after", "only")}
+    given: dict[str, Any] = {
+        name: values.get(name) or None for name in ("good", "bad", "find", "stop_after", "only", "sanitize")
+    }
     changes = checked(Changes, given | {"budget": budget_from(values) or None}, values)
-    with service.db.read() as session:
-        spec = find_job(session, job_id).spec
-    if found := mistakes_in_ends(service, spec.project, changes.good, changes.bad, changes.find or spec.find):
-        raise FieldError(found)
     try:
         return go_to(f"/jobs/{_go_on(service, job_id, changes, token)}")
     except InputError as error:
-        raise FieldError({field_at_fault(str(error), values): str(error)}) from None
+        raise at_controls(error, values) from None
 
 
 @router.post("/jobs/{job_id}/send/{channel}")
 def send_again(
-    job_id: str, channel: Annotated[str, Path(pattern=r"^\w+$")], service: TheService, token: Caller
+    job_id: str, channel: Annotated[str, Path(pattern=r"^[\w-]+$")], service: TheService, token: Caller
 ) -> Response:
     redelivery.send_again(service, job_id, channel, token)
     return go_to(f"/jobs/{job_id}")
 
 
 def _go_on(service: Service, job_id: str, changes: Changes, token: Token) -> str:
+    """Once that job has ended, the same request may get another answer: trunk moves on."""
     request = job_id, changes.model_dump_json(exclude_unset=True)
-    return start_once(service, token.id, request, lambda origin: resuming.resume(service, job_id, changes, origin))
+    start = partial(resuming.resume, service, job_id, changes)
+    return start_once(service, token.id, request, start, while_open=True)

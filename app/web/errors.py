@@ -1,14 +1,14 @@
 """Puts each error at the field that it is about."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.model.revisions import release_in
-from app.model.value import explain
-from app.web.controls import FIELD_OF_KEY, in_page_words
+from app.errors import InputError
+from app.jobs.checking import MistakesError
+from app.model.value import explain, field_of
+from app.web.controls import control_of, in_page_words
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,40 +30,21 @@ def checked(model: type[Model], given: Mapping[str, Any], values: Mapping[str, s
         raise FieldError(dict(reversed(problems))) from None
 
 
-def field_at_fault(message: str, values: Mapping[str, str], files: Collection[str] = ()) -> str:
-    """The field whose key or text a message names first, or "" for none."""
-    if any(message.startswith(f"{name} ") for name in files):
-        return "files"
-    owners = {"The commands": "command", "Nothing is newer": "good"}
-    for step in ("control", "reference", "run", "command"):  # flags and programs, but no words of plain English
-        owners |= {word: step for word in re.findall(r"[\w=./+-]+", values.get(step, "")) if re.search(r"\D[-_]", word)}
-    for name in ("project", "bad", "good"):
-        if text := values.get(name, "").strip():
-            owners |= {f"'{text}'": name, f"({text})": name, f"after {text}": name}
-            owners |= {f"release {release}": name for release in (text, _release(text)) if release}
-    owners |= {f"'{key}'": field for key, field in FIELD_OF_KEY.items() if values.get(field, "").strip()}
-    owners |= {f"'{key}'": "more" for key in re.findall(r"^\W*(\w+)", values.get("more", ""), re.MULTILINE)}
-    named = (re.search(rf"(?<![\w.-]){re.escape(word)}(?!\.?[\w-])", message) for word in owners if word in message)
-    first = min(filter(None, named), key=re.Match.start, default=None)
-    return owners[first[0]] if first else ""
+def at_controls(error: InputError, values: Mapping[str, str]) -> FieldError:
+    mistakes = error.mistakes if isinstance(error, MistakesError) else [error]
+    return FieldError({_control(each.field, values): str(each) for each in reversed(mistakes)})
 
 
-def _release(text: str) -> str | None:
-    try:
-        return release_in(text)
-    except ValueError:
-        return None
+def _control(key: str | None, values: Mapping[str, str]) -> str:
+    """A key may also be set under Other settings."""
+    control = control_of(key)
+    is_elsewhere = control not in ("", "files") and not values.get(control, "").strip()
+    return "more" if is_elsewhere and str(key).partition(".")[0] in values.get("more", "") else control
 
 
 def _at_field(problem: Mapping[str, Any], values: Mapping[str, str]) -> tuple[str, str]:
-    place = [part for part in problem["loc"] if isinstance(part, str)]
-    if not place:
-        message = explain(problem)
-        return field_at_fault(message, values) or "more", message[0].upper() + message[1:]
-    field = FIELD_OF_KEY.get(".".join(place[:2])) or FIELD_OF_KEY.get(place[0], place[0])
-    if problem["type"] == "missing" and place == ["command"]:
+    control = _control(field_of(problem), values)
+    if problem["type"] == "missing" and problem["loc"] == ("command",):
         return "command", "The command is missing; give the one that shows the failure."
-    if field != "files" and not values.get(field, "").strip():
-        return "more", explain(problem)
-    message = explain({**problem, "loc": ()})
-    return field, message[0].upper() + message[1:]
+    message = explain(problem if control in ("", "more") else {**problem, "loc": ()})
+    return control, message[0].upper() + message[1:]

@@ -5,8 +5,9 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
+import tomli_w
+
 from app.model.value import tidy_key
-from app.report.toml import toml_of
 from app.web.controls import BUDGETS
 from app.web.errors import FieldError
 
@@ -52,7 +53,7 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
         if rules and _from_own_fields(fields) == {f"{side}_when": rules}:
             values |= {name: text for name, text in fields.items() if text}
             del rest[f"{side}_when"]
-    return values | {"more": toml_of(rest | _filled({"build": build, "budget": budget})).rstrip()}
+    return values | {"more": tomli_w.dumps(rest | _filled({"build": build, "budget": budget})).rstrip()}
 
 
 def _merge(job: dict[str, Any], more: Mapping[str, Any], table: str = "") -> None:

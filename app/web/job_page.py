@@ -15,6 +15,7 @@ from app.config import Project
 from app.jobs.results import job_result, read_logs
 from app.model.result import OPEN_STATES, JobResult
 from app.model.targets import Commit
+from app.report.document import document_of
 from app.report.markdown import markdown_report
 from app.tokens import allows, may_cancel
 from app.web import queries
@@ -46,11 +47,12 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
     has_more_to_do = job.state not in OPEN_STATES and not (culprit or job.spec.only)
     stopped_at_suspect = job.conclusion and job.conclusion.kind == "suspect"
     may_resume = may_continue and has_more_to_do and job.spec.stop_after != "releases" and not stopped_at_suspect
-    controls = ("resume", "good", "bad", *BUDGETS) if may_resume else ()
+    controls = ("good", "bad", *BUDGETS) if may_resume else ()
     return page(
         request,
         "job.html",
         job=job,
+        document=document_of(job),
         live=_may_change(job),
         web=None if is_local else project.web_url,
         strip=strip_of(job, positions, last_steps),

@@ -10,7 +10,7 @@ from starlette.datastructures import FormData
 from app.api.dependencies import Caller, TheService
 from app.errors import ForbiddenError, InputError, NotFoundError
 from app.intake.draft import draft_report
-from app.jobs.checking import mistakes_in, recipe_of
+from app.jobs.checking import recipe_of
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import submit
@@ -22,7 +22,7 @@ from app.report.sentences import waiting_for
 from app.tokens import allows
 from app.web import prefill, queries
 from app.web.access import always, page_router
-from app.web.errors import FieldError, checked, field_at_fault
+from app.web.errors import FieldError, at_controls, checked
 from app.web.fields import job_from
 from app.web.prefill import Prefill
 from app.web.rendering import go_to, page, templates
@@ -57,14 +57,12 @@ def form_page(request: Request, service: TheService, token: Caller, again: str =
     if not allows(token, "submit"):
         raise ForbiddenError("This token may read jobs, but not start them; ask the operator for the scope 'submit'.")
     earlier = job_result(service, again) if again else None
-    # Advice on a job's page links here with the change that it suggests.
-    changes = {name: text for name, text in request.query_params.items() if name in ("find", "good", "bad")}
     return page(
         request,
         "form.html",
         earlier=earlier,
         key=secrets.token_hex(16),
-        start=(prefill.from_job(service, earlier, changes) if earlier else Prefill()).model_dump_json(),
+        start=(prefill.from_job(service, earlier) if earlier else Prefill()).model_dump_json(),
         examples=prefill.examples(),
         refs=queries.known_revisions(service),
         gpus=queries.known_gpus(service),
@@ -93,13 +91,13 @@ def draft(form: Sent) -> Prefill:
         # The browser made each line's end two characters, which would count against the report's size.
         return prefill.from_draft(draft_report(title, report.replace("\r\n", "\n")))
     except InputError as error:
-        raise FieldError({"title" if str(error).startswith("The title") else "report": str(error)}) from None
+        raise FieldError({error.field or "report": str(error)}) from None
 
 
 @router.get("/form/mistakes/{job_id}")
 def mistakes(job_id: str, service: TheService) -> dict[str, dict[str, str]]:
     """For a form that the user comes back to, after its job has failed."""
-    return {"errors": prefill.from_job(service, job_result(service, job_id), {}).errors}
+    return {"errors": prefill.from_job(service, job_result(service, job_id)).errors}
 
 
 @router.post("/form/plan")
@@ -115,11 +113,9 @@ def start(form: Sent, service: TheService, token: Caller) -> Response:
     key = values.get("key") or secrets.token_hex()
     request: list[str | bytes] = [key, job.spec.model_dump_json(), *job.files, *job.files.values()]
     try:
-        if found := mistakes_in(service, job.spec, job.files):
-            raise FieldError(found)
         return go_to(f"/jobs/{start_once(service, token.id, request, lambda origin: submit(service, job, origin))}")
     except InputError as error:
-        raise FieldError({field_at_fault(str(error), values): str(error)}) from None
+        raise at_controls(error, values) from None
 
 
 def _plan(service: Service, form: FormData) -> Preview | None:

@@ -1,7 +1,6 @@
 """What the form can be filled with: an example, a report's draft, or an earlier job."""
 
 import tomllib
-from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -9,12 +8,13 @@ from typing import Any
 from sqlalchemy import func, select
 
 from app.db.models import JobFile
+from app.errors import InputError
 from app.intake.model import GUESS, Draft
 from app.jobs.service import Service
 from app.model.result import JobResult
 from app.model.value import Value
 from app.web.controls import in_page_words
-from app.web.errors import FieldError, field_at_fault
+from app.web.errors import at_controls
 from app.web.fields import values_from
 
 # A draft's questions are put to a reporter. Here each stands at the field that answers it.
@@ -76,17 +76,17 @@ def from_draft(draft: Draft) -> Prefill:
     )
 
 
-def from_job(service: Service, job: JobResult, changes: Mapping[str, str]) -> Prefill:
+def from_job(service: Service, job: JobResult) -> Prefill:
     query = select(JobFile.name, func.length(JobFile.content)).where(JobFile.job_id == job.id)
     with service.db.read() as session:
         rows = session.execute(query.order_by(JobFile.name)).all()
     # A callback is its submitter's, and may hold a secret.
     values = values_from(job.spec.model_dump(mode="json", exclude_defaults=True, exclude={"callback"}))
-    wrong = job.error.message if job.error and job.error.kind == "input" and not changes else None
+    wrong = InputError(job.error.message, job.error.field) if job.error and job.error.kind == "input" else None
     return Prefill(
-        values=values | {"project": job.spec.project, **changes},
+        values=values | {"project": job.spec.project},
         files=[FormFile(name=name, kept=name, size=size) for name, size in rows],
-        errors=FieldError({field_at_fault(wrong, values, job.files): wrong}).errors if wrong else {},
+        errors=at_controls(wrong, values).errors if wrong else {},
     )
 
 

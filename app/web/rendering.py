@@ -41,8 +41,7 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"first_build": sentences.first_build}
-templates.globals |= {"heading": sentences.heading, "evidence": sentences.evidence, "OPEN_STATES": OPEN_STATES}
+templates.globals |= {"first_build": sentences.first_build, "OPEN_STATES": OPEN_STATES}
 templates.globals |= {"allows": allows, "LABELS": controls.LABELS, "BUDGETS": controls.BUDGETS}
 templates.filters |= {
     "in_page_words": controls.in_page_words,

@@ -28,7 +28,7 @@ def list_stored(as_json: Json = False) -> None:
     with open_service() as service:
         found = overview(service)
     if as_json:
-        terminal.print_json(found.model_dump_json(indent=2))
+        terminal.print_json(found.model_dump(mode="json"))
     else:
         terminal.print_lines([*map(terminal.plain, overview_lines(found))])
 
@@ -61,8 +61,6 @@ def forget_stored(
 @failures.command("list")
 def list_failures(as_json: Json = False) -> None:
     """List them, newest first, each with its node and its first error."""
-    import json
-
     from app.builds.failures import remembered
     from app.model.builds.errors import BuildError
     from culprit import terminal
@@ -80,7 +78,7 @@ def list_failures(as_json: Json = False) -> None:
             for build in remembered(service)
         ]
     if as_json:
-        terminal.print_json(json.dumps({"builds": rows}, indent=2))
+        terminal.print_json({"builds": rows})
     elif rows:
         terminal.print_lines([terminal.plain("  ".join(filter(None, row.values()))) for row in rows])
     else:

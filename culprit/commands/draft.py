@@ -26,6 +26,6 @@ def draft(
     found = draft_report(title, read_report(report), offline=offline)
     job_file = save_draft(found, save) if save else None
     if as_json:
-        print_json(found.model_dump_json(indent=2))
+        print_json(found.model_dump(mode="json"))
     else:
         show_draft(found, job_file)

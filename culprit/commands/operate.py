@@ -109,16 +109,8 @@ def migrate() -> None:
 
 
 @cli.command()
-def doctor(
-    releases: Annotated[
-        bool,
-        Option(
-            "--releases", help="Try each kind of job on each prebuilt release instead. That installs them all: many GB."
-        ),
-    ] = False,
-) -> None:
+def doctor() -> None:
     """Check that this machine can do jobs, and install the build tools if they are missing."""
     from culprit.doctor import examine
-    from culprit.release_checks import check_releases
 
-    raise Exit(check_releases() if releases else 0 if examine() else 3)
+    raise Exit(0 if examine() else 3)

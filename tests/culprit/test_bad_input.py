@@ -7,7 +7,7 @@ import pytest
 
 from app.errors import InputError
 from culprit.commands.flags import JobFlags
-from culprit.jobfile import read_submission
+from culprit.jobfile import read_job
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, make_history
 
@@ -93,7 +93,7 @@ def test_a_machine_without_git_says_so(home, repo, host):
 def test_a_broken_job_file_is_explained(tmp_path, text, words):
     (tmp_path / "job.toml").write_text(text)
     with pytest.raises(InputError, match=words):
-        read_submission(JobFlags(job_file=tmp_path / "job.toml"))
+        read_job(JobFlags(job_file=tmp_path / "job.toml"))
 
 
 def test_a_job_file_is_read_as_people_save_it(tmp_path):
@@ -101,7 +101,7 @@ def test_a_job_file_is_read_as_people_save_it(tmp_path):
     typed = '\ufeffGood = 14\nFiles = " a.ll"\ncommand = """\nllc a.ll\ntrue """\n[Bad-When]\nexit-codes = 1\n'
     for name, text in (("a.ll", ""), ("clean.toml", clean), ("typed.toml", typed.replace("\n", "\r\n"))):
         (tmp_path / name).write_bytes(text.encode())
-    one, another = (read_submission(JobFlags(job_file=tmp_path / name)) for name in ("clean.toml", "typed.toml"))
+    one, another = (read_job(JobFlags(job_file=tmp_path / name)) for name in ("clean.toml", "typed.toml"))
     assert one == another
 
 

@@ -1,5 +1,8 @@
 """Prebuilt releases that the operator lists, as scripts. A script may call the real compiler of the build tools."""
 
+from app.criteria.learner import criterion_of
+from app.criteria.samples import Samples
+
 REAL = "/culprit/host/bin"  # where the sandbox shows those tools
 
 
@@ -24,3 +27,8 @@ def real_tools(major, flags=""):
 
 def letters(releases):
     return "".join(release.verdict[0] for release in releases)
+
+
+def learned(spec, runs):
+    """The criterion, from the runs of a toolchain that is said to be bad."""
+    return criterion_of(Samples(spec, runs, claimed=frozenset({"bad"})))

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.model.builds.needs import Needs
+from app.model.builds.tools import drivers_in
 from app.model.gpu.equipment import Gpu
 from app.model.gpu.offload import TRIPLES, Compile
-from app.model.scripts import drivers_in
 from workers.run.sandbox import Sandbox
 
 _KERNELS = Path(__file__).with_name("kernels")

@@ -10,7 +10,6 @@ from app.model.gpu.equipment import Toolkit
 from app.model.gpu.offload import compiles
 from app.model.nodes import Requirements
 from app.model.revisions import version_key
-from app.model.scripts import simple_commands
 from app.model.spec import JobSpec
 from workers.context import TaskContext
 from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
@@ -34,7 +33,7 @@ class GpuSetup:
     @classmethod
     def for_job(cls, pool: GpuPool, spec: JobSpec, files: Mapping[str, bytes], needs: Needs, on: Requirements) -> Self:
         cards = pool.suitable(on) if on.gpus else []
-        calls = compiles(simple_commands(spec, files))
+        calls = compiles(spec.reproducer.commands(files))
         canary = toolchain_canary(cards[0].gpu, needs, calls) if cards and spec.canary else None
         return cls(pool, on.toolkits, cards, canary, bool(needs.offload))
 

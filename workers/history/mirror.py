@@ -13,7 +13,7 @@ from workers.blocking import locked
 from workers.context import TaskContext
 from workers.history.fetching import Fetching
 from workers.history.repository import GitError, Repository, require_git
-from workers.history.source import PERSONAL, Source, UnreachableError
+from workers.history.source import Source, UnreachableError
 
 __all__ = ["Mirror", "require_git"]
 
@@ -59,11 +59,6 @@ class Mirror:
     def is_shallow(self) -> bool:
         return bool(self.repository.boundary)
 
-    @property
-    def holds_personal(self) -> bool:
-        """Earlier versions copied every branch. An update drops those."""
-        return any(map(PERSONAL.match, self.refs))
-
     def require(self, commits: Sequence[str]) -> None:
         """Another node may have resolved the job. Never for a user's own text, which may name a stranger's commit."""
         if not all(map(self.has, commits)):
@@ -106,8 +101,7 @@ class Mirror:
         self.__dict__.pop("refs", None)
         with locked(f"{self.path}.lock", self._context):
             try:
-                # Earlier versions copied a partial clone as it was, with its holes.
-                if not self.path.exists() or any(self.path.glob("objects/pack/*.promisor")):
+                if not self.path.exists():
                     self._replace()
                 else:
                     self._change(change)

@@ -16,8 +16,8 @@ def record(folder: Path) -> None:
 
 
 def damaged_file(folder: Path, *, thorough: bool = False) -> str | None:
-    """One that is gone or was changed. Earlier versions kept no inventory, and their folders are trusted."""
-    if not (listing := folder / _LISTING).exists():
+    """One that is gone or was changed."""
+    if not (listing := folder / _LISTING).exists():  # nothing is installed yet
         return None
     with listing.open(errors="replace") as lines:
         entries = (line.rstrip("\n").partition(" ") for line in islice(lines, None if thorough else _LARGEST))

@@ -9,10 +9,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from app.model.builds.tools import COUNT_PASSES
-from app.model.evidence import Run
+from app.model.run import Run
 from app.planner.pass_search import Counted, Invocation, Limits
 from workers.packages.host import write_scripts
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.files import read_untrusted
 from workers.run.sandbox import Sandbox
 from workers.run.toolchain import Toolchain
@@ -25,7 +25,7 @@ _LARGEST_IR = 32 << 20
 
 @dataclass(frozen=True)
 class Counter:
-    reproducer: Reproducer
+    executor: Executor
     toolchain: Toolchain
 
     def count(self, limits: Limits | None) -> Counted:
@@ -51,7 +51,7 @@ class Counter:
     def _run(
         self, limits: Limits | None, dump: Invocation | None = None, *, keeps_ir: bool = False
     ) -> Iterator[tuple[Run, Path]]:
-        with self.reproducer.host.scratch() as scratch:
+        with self.executor.host.scratch() as scratch:
             (folder := scratch / "passes").mkdir()
             plan = {"limits": limits, "dump": dump and dump.model_dump(), "keeps_ir": keeps_ir}
             (folder / "plan.json").write_text(json.dumps(plan))
@@ -64,7 +64,7 @@ class Counter:
                 sandbox.env["PATH"] = f"{sandbox.mount(scratch / 'passes-shims', 'passes-shims')}:{sandbox.env['PATH']}"
                 sandbox.env["CULPRIT_PASSES"] = sandbox.mount(folder, "passes", writable=True)
 
-            yield replace(self.reproducer, instrument=attach).run(self.toolchain), folder
+            yield replace(self.executor, instrument=attach).run(self.toolchain), folder
 
 
 def _whole(path: Path) -> str:

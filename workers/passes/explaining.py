@@ -4,16 +4,16 @@ import difflib
 import re
 from contextlib import suppress
 
-from app.criteria.failures import read_failure
 from app.model.result import Explanation
-from app.planner.example import Example
+from app.model.wording import shorten
 from app.planner.pass_search import Counted, Guilty, Limits, NoPass, PassSearch
+from app.planner.tasks import FindPass
 from app.queue.outcomes import Explained
 from app.report.passes import explanation_of
 from workers.context import TaskContext, TimeIsUpError
 from workers.passes.counting import Counter
 from workers.passes.opt_command import OptCommands
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 
 _DIFF_LINES = 400
@@ -23,19 +23,19 @@ _NUMBERED = re.compile(r"(?<=\w) !\d+\b| #\d+\b")
 _END_OF_DUMP = re.compile(r"(?m)^(?:\}$|(?:attributes #|!|@|declare |# End machine code)).*\n")
 
 
-def explain(example: Example, reproducer: Reproducer, toolchain: Toolchain, context: TaskContext) -> Explained:
-    """The reproducer's own context is quiet, and holds the time that is allowed."""
-    counter, failure = Counter(reproducer, toolchain), read_failure(example.run.outcome)
+def explain(task: FindPass, executor: Executor, toolchain: Toolchain, context: TaskContext) -> Explained:
+    """The executor's own context is quiet, and holds the time that is allowed."""
+    counter, failure = Counter(executor, toolchain), task.failure
 
     def run_with(limits: Limits | None) -> Counted:
         context.say("Running with every pass" if limits is None else f"Running with {sum(limits.values())} passes")
         return counter.count(limits)
 
     try:
-        found = PassSearch(example.criterion, failure, run_with).find()
+        found = PassSearch(task.criterion, failure, executor.spec.reproducer.runs_a_program, run_with).find()
     except TimeIsUpError:
         found = NoPass("time")
-    explained = Explained(explanation_of(found, example.target), {})
+    explained = Explained(explanation_of(found, task.target), {})
     if not isinstance(found, Guilty):
         return explained
     with suppress(TimeIsUpError):  # the pass's name is worth having without the rest
@@ -43,7 +43,7 @@ def explain(example: Example, reproducer: Reproducer, toolchain: Toolchain, cont
         before, after = map(_bare, counter.ir_around(found.invocation, found.limits))
         explained = _with_ir(explained.explanation, before, after)
         if "before.ll" in explained.files and (toolchain.folder / "bin/opt").exists():
-            commands, name = OptCommands(reproducer, toolchain, before), found.invocation.pass_name
+            commands, name = OptCommands(executor, toolchain, before), found.invocation.pass_name
             if "after.ll" in explained.files or found.ends_in_it:
                 command = commands.that_shows(name, after, None if after else failure)
                 explained = Explained(explained.explanation.model_copy(update={"opt": command}), explained.files)
@@ -70,7 +70,8 @@ def _with_ir(explanation: Explanation, before: str, after: str) -> Explained:
     if len(named) == 2:
         old, new = named
         lines = [*difflib.unified_diff(_code(before), _code(after), old, new, lineterm="")]
-    lines[_DIFF_LINES:] = [f"[{len(lines) - _DIFF_LINES} more lines]"] * (len(lines) > _DIFF_LINES)
-    diff = "\n".join(line[:_DIFF_COLUMNS] for line in lines) or None
+    if len(lines) > _DIFF_LINES:
+        lines[_DIFF_LINES:] = [f"[{len(lines) - _DIFF_LINES} more lines]"]
+    diff = "\n".join(shorten(line, _DIFF_COLUMNS) for line in lines) or None
     files = {name: text.encode() for name, text in named.items()}
     return Explained(explanation.model_copy(update={"diff": diff, "files": tuple(files)}), files)

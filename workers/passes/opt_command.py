@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from app.criteria.code import instructions
-from app.criteria.failures import Failure, read_failure
-from app.model.evidence import Step
+from app.criteria.failure import Failure
+from app.criteria.reading import read_failure
+from app.model.run import Step
 from app.model.spec import JobSpec
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 
 BEFORE = "before.ll"
@@ -19,7 +20,7 @@ _LIST = "opt -print-passes; opt -passes='default<O2>' -print-pipeline-passes -di
 
 @dataclass(frozen=True)
 class OptCommands:
-    reproducer: Reproducer
+    executor: Executor
     toolchain: Toolchain
     before: str
 
@@ -54,9 +55,9 @@ class OptCommands:
         return instructions(step.output) if step.succeeded else None
 
     def _run(self, command: str, after: str = "") -> Step:
-        spec = JobSpec(command=command, timeout=self.reproducer.spec.timeout)
+        spec = JobSpec(command=command, timeout=self.executor.spec.timeout)
         files = {BEFORE: self.before.encode(), "after.ll": after.encode()}
-        return replace(self.reproducer, spec=spec, files=files, gpus=None).run(self.toolchain).outcome
+        return replace(self.executor, spec=spec, files=files, gpus=None).run(self.toolchain).outcome
 
 
 def _words(name: str) -> str:

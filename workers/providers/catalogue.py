@@ -1,15 +1,11 @@
-"""Prebuilt releases: the operator's own, and conda-forge's or Debian's on demand."""
+"""The prebuilt releases that all providers together can offer a job."""
 
-import json
-import re
-import secrets
-import time
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from app.config import Project
-from app.errors import InputError, MachineError
+from app.errors import CulpritError, InputError, MachineError
 from app.model.builds.needs import Needs
 from app.model.revisions import newest_matching, version_key
 from workers.context import TaskContext
@@ -17,15 +13,12 @@ from workers.packages.conda import CONDA_FORGE
 from workers.packages.host import Host
 from workers.providers.conda_forge import CondaReleases
 from workers.providers.debian import DebianReleases
+from workers.providers.provider import OLDEST_MAJOR, Folders, Provider, Remembered
 from workers.run.toolchain import Toolchain
-
-OLDEST_MAJOR = 13
-_LIST_LASTS_SECONDS = 24 * 3600
-Supplier = CondaReleases | DebianReleases
 
 
 @dataclass(frozen=True)
-class Releases:
+class Catalogue:
     project: Project
     needs: Needs
     is_llvm: bool
@@ -33,70 +26,68 @@ class Releases:
     host: Host
     context: TaskContext
 
-    def versions(self, also: Iterable[str] = ()) -> list[str]:
-        """The operator's, the newest of each other major, and those asked for where they exist. Oldest first."""
-        offers = [list(self.project.releases), *self._offers()]
-        majors = {version.partition(".")[0] for offered in offers for version in offered}
-        chosen = (_first_match(wanted, offers) for wanted in (*majors, *also))
-        return sorted({*offers[0], *filter(None, chosen)}, key=version_key)
-
-    def listed_folder(self, version: str) -> Path | None:
-        """If the release is one of the operator's."""
-        if (folder := self.project.releases.get(version)) and not (folder / "bin").is_dir():
-            raise InputError(f"{folder} has no bin folder; correct release {version} in the configuration.")
-        return folder
-
-    def toolchain(self, version: str) -> Toolchain:
-        if folder := self.listed_folder(version):
-            listed = Toolchain(folder, self.is_llvm)
-            return replace(listed, library_folders=()) if (folder / "conda-meta").exists() else listed
-        for supplier in self._suppliers():
-            if version in self._offered_by(supplier):
-                return supplier.toolchain(version)
-        raise InputError(f"Release {version} is no longer on offer with these tools.")
-
-    def _suppliers(self) -> list[Supplier]:
+    @cached_property
+    def providers(self) -> list[Provider]:
         """The preferred one first. conda-forge has neither OpenMP's device runtime nor a usable flang."""
         needs, channel = self.needs, self.project.release_channel
-        if not (channel and self.is_llvm):
-            return []
         debian = DebianReleases(needs, self.cache, self.host, self.context)
-        if {"openmp", "flang"} & {*needs.runtimes, *needs.offload, *needs.projects}:
-            return [debian]
         conda = CondaReleases(needs, channel, self.cache, self.context)
-        last_resort = [replace(conda, offload_helpers=False)] * bool(needs.offload)
-        return [conda, *[debian] * (channel == CONDA_FORGE), *last_resort]
+        remote: list[Provider] = [conda, debian] if channel == CONDA_FORGE else [conda]
+        if needs.offload:
+            remote.append(replace(conda, offload_helpers=False))
+        if {"openmp", "flang"} & {*needs.runtimes, *needs.offload, *needs.projects}:
+            remote = [debian]
+        if not (channel and self.is_llvm):
+            remote = []
+        return [
+            Folders(self.project.releases, self.is_llvm),
+            *(Remembered(p, self.cache, self.context) for p in remote),
+        ]
 
-    def _offers(self) -> list[list[str]]:
-        offers, errors = [], []
-        for supplier in self._suppliers():
+    @cached_property
+    def _lists(self) -> tuple[list[list[str]], list[MachineError]]:
+        lists, errors = [], []
+        for provider in self.providers:
             try:
-                offers.append(self._offered_by(supplier))
+                lists.append(list(provider.versions()))
             except MachineError as error:
                 errors.append(error)
-        if errors and not (offers or self.project.releases):
+        if errors and not any(lists):
             raise errors[0]
-        for problem in errors:
-            self.context.announce(f"Some releases are left out. {problem}")
-        return offers
+        return lists, errors
 
-    def _offered_by(self, supplier: Supplier) -> list[str]:
-        """From a list that is kept for a day, and longer while the supplier cannot be reached."""
-        listing = self.cache / "releases" / f"{re.sub(r'[^a-z0-9]+', '-', supplier.name)[-200:]}.upstream.json"
-        if not listing.exists() or time.time() - listing.stat().st_mtime > _LIST_LASTS_SECONDS:
+    def offer(self, wanted: str) -> tuple[str, ...]:
+        """Each provider's newest release that starts like this."""
+        return tuple(dict.fromkeys(filter(None, (newest_matching(wanted, each) for each in self._lists[0]))))
+
+    def usual_offers(self) -> list[tuple[str, ...]]:
+        """All of the operator's, and one of each other major. Oldest first."""
+        majors = {version.partition(".")[0] for each in self._lists[0] for version in each}
+        offers = {version: (version,) for version in self.project.releases} | {o[0]: o for o in map(self.offer, majors)}
+        return [offers[version] for version in sorted(offers, key=version_key)]
+
+    def left_out(self) -> dict[str, str]:
+        """By major. Nothing is missing from an operator's own list."""
+        majors, errors = {version_key(offer[0])[0] for offer in self.usual_offers()}, self._lists[1]
+        if not (majors and self.providers[1:]):
+            return {}
+        oldest = OLDEST_MAJOR if self.project.release_channel == CONDA_FORGE else min(majors)
+        parts = ", ".join(dict.fromkeys([*self.needs.tools, *self.needs.runtimes, *self.needs.offload]))
+        why = str(errors[0]) if errors else f"no prebuilt release of it has {parts}"
+        return {str(major): why for major in range(oldest, max(majors)) if major not in majors}
+
+    def toolchain(self, version: str) -> Toolchain:
+        """From the first provider that can install it."""
+        errors: list[CulpritError] = []
+        for provider in self.providers:
             try:
-                versions = supplier.versions()
+                is_offered = version in provider.versions()
             except MachineError as error:
-                if not listing.exists():
-                    raise
-                self.context.say(str(error))
-            else:
-                listing.parent.mkdir(parents=True, exist_ok=True)
-                draft = listing.with_suffix(f".{secrets.token_hex(4)}")  # others may be reading
-                draft.write_text(json.dumps(sorted(versions)))
-                draft.replace(listing)
-        return [version for version in json.loads(listing.read_text()) if version_key(version)[0] >= OLDEST_MAJOR]
-
-
-def _first_match(wanted: str, offers: list[list[str]]) -> str | None:
-    return next(filter(None, (newest_matching(wanted, offered) for offered in offers)), None)
+                errors.append(error)
+                continue
+            try:
+                if is_offered:
+                    return provider.toolchain(version)
+            except InputError as error:
+                errors.append(error)
+        raise errors[0] if errors else InputError(f"Release {version} is no longer on offer with these tools.")

@@ -30,7 +30,7 @@ _SYSTEM_PACKAGES = {"libc6", "libgcc-s1", "libstdc++6"}
 _PACKAGES = {
     "llvm": "llvm-{0} llvm-{0}-runtime llvm-{0}-tools llvm-{0}-linker-tools",
     "clang": "clang-{0} clang-tools-{0} clang-format-{0} libclang-common-{0}-dev lld-{0}",
-    "clang-tools-extra": "clang-tidy-{0}",
+    "clang-tools-extra": "clang-tidy-{0} clangd-{0}",
     "lld": "lld-{0}",
     "mlir": "mlir-{0}-tools",
     "flang": "flang-{0} libflang-{0}-dev?",
@@ -111,7 +111,7 @@ class DebianReleases:
     @property
     def _parts(self) -> list[str]:
         projects = {*self.needs.projects} - ({"mlir"} if "flang" in self.needs.projects else set())
-        return sorted({"llvm", *projects, *self.needs.runtimes, *["openmp"] * ("openmp" in self.needs.offload)})
+        return sorted({"llvm", *projects, *self.needs.runtimes, *({"openmp"} & {*self.needs.offload})})
 
     @cached_property
     def _offered(self) -> dict[str, tuple[Debian, list[str]]]:

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from app.model.builds.tools import drivers_in
 from app.model.result import Reduction
-from app.model.scripts import drivers_in, simple_commands
 from app.planner.reduction import Objection
 from app.planner.tasks import ReduceInput
 from app.queue.outcomes import Reduced
@@ -40,16 +40,16 @@ class Reducing:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def perform(self) -> Reduced:
-        self._best = dict(self.judge.bad.reproducer.files)
+        self._best = dict(self.judge.bad.executor.files)
         self._bytes_before = _size(self._best)
         try:
             objection = self._unfit() or self.judge.objection(self._best) or self._reduce()
         except TimeIsUpError:
             return self._so_far("time")
-        return Reduced(declined(objection, self.task), {}) if objection else self._so_far("done")
+        return Reduced(declined(objection, self.task.target), {}) if objection else self._so_far("done")
 
     def _unfit(self) -> Objection | None:
-        spec, inputs = self.judge.criterion.spec, set(map(suffix_of, filter(is_reducible, self._best)))
+        spec, inputs = self.judge.spec, set(map(suffix_of, filter(is_reducible, self._best)))
         if not inputs:
             return Objection("no_input")
         if not self.judge.is_about_a_program:
@@ -59,25 +59,27 @@ class Reducing:
         return None if self.judge.good or spec.reference else Objection("nothing_right")
 
     def _reduce(self) -> Objection | None:
-        spec = self.judge.criterion.spec
-        if any("clang" in drivers_in(each) for each in simple_commands(spec, self._best)) and (ir := as_ir(self.judge)):
+        spec = self.judge.spec
+        if any("clang" in drivers_in(each) for each in spec.reproducer.commands(self._best)) and (
+            ir := as_ir(self.judge)
+        ):
             (self.judge, self._best), self._is_ir_of_source = ir, True
-            self.context.say(f"Going on with its IR: {self.judge.criterion.spec.command}")
+            self.context.say(f"Going on with its IR: {self.judge.spec.command}")
         names = sorted(filter(is_reducible, self._best), key=lambda name: -len(self._best[name]))
         problems = [self._reduce_file(name) for name in names]
         return Objection("reducers", problems[0] or "") if all(problems) and not self._used else None
 
     def _reduce_file(self, name: str) -> str | None:
         """Returns why no reducer got to its end."""
-        reproducer, problems = self.judge.bad.reproducer, []
-        for reducer in self.reducers.for_file(name, self.judge.criterion.spec.command):
+        executor, problems = self.judge.bad.executor, []
+        for reducer in self.reducers.for_file(name, self.judge.spec.command):
             self.context.say(f"Reducing {name} with {reducer.name}")
 
             def keeps(content: bytes, by: str = reducer.name) -> bool:
                 content = _COMMENTS.sub(b"", content).lstrip() if suffix_of(name) == ".ll" else content
                 return self._consider({**self._best, name: content}, by)
 
-            problem = drive(reducer, self._best[name], keeps, reproducer.host, reproducer.limits, reproducer.context)
+            problem = drive(reducer, self._best[name], keeps, executor.host, executor.limits, executor.context)
             if not problem:
                 return None
             problems.append(f"{reducer.name}: {problem}")
@@ -91,7 +93,8 @@ class Reducing:
         with self._lock:
             if self._verdicts[key] and _size(files) < _size(self._best):
                 self._best = files
-                self._used += [reducer] * (reducer not in self._used)
+                if reducer not in self._used:
+                    self._used.append(reducer)
                 self.keep(self._so_far("running"))
                 self.context.say(progress(self._bytes_before, _size(files), len(self._verdicts)))
         return self._verdicts[key]
@@ -107,11 +110,11 @@ class Reducing:
             bytes_before=sizes[0],
             bytes_after=sizes[1],
             tests=len(self._verdicts),
-            command=criterion.spec.command,
+            command=self.judge.spec.command,
             files=(REDUCED,),
             is_final=ending != "running",
         )
-        return Reduced(reduction, {REDUCED: bundle(criterion, self._best, good, task.target)})
+        return Reduced(reduction, {REDUCED: bundle(self.judge.spec, criterion, self._best, good, task.target)})
 
 
 def _size(files: dict[str, bytes]) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from app.criteria.criteria import BySignature
-from app.criteria.failures import ABORTS, read_failure
+from app.criteria.by_failure import ByFailure
+from app.criteria.failure import ABORTS
+from app.criteria.reading import read_failure
 from app.model.spec import BuildOptions, JobSpec
 from workers.passes.counting import Counter
 from workers.reduction.judge import Judge, Side
@@ -20,7 +21,7 @@ def as_ir(judge: Judge) -> tuple[Judge, dict[str, bytes]] | None:
     crash = judge.failure
     if not (crash and crash.kind in ABORTS and crash.in_llvm):
         return None
-    old = judge.criterion.spec
+    old = judge.spec
     for command, ir in _jobs(*Counter(*judge.bad).ir_of_crash()):
         build, files = BuildOptions(assertions=old.build.assertions), {_NAME: ir.encode()}
         spec = JobSpec(command=command, build=build, **old.model_dump(include={"title", "project", "find", "timeout"}))
@@ -28,7 +29,7 @@ def as_ir(judge: Judge) -> tuple[Judge, dict[str, bytes]] | None:
         assert bad
         failure = read_failure(bad.run(files).outcome)
         if failure and failure.matches(replace(crash, step="command")):
-            on_ir = Judge(BySignature(spec, frozenset(), (failure,)), failure, bad, good)
+            on_ir = Judge(spec, ByFailure(failures=(failure,)), failure, bad, good, judge.runner)
             if not on_ir.objection(files):
                 return on_ir, files
     return None
@@ -50,4 +51,4 @@ def _jobs(unoptimised: str, optimised: str, arguments: str) -> Iterator[tuple[st
 
 
 def _with(spec: JobSpec, side: Side) -> Side:
-    return Side(replace(side.reproducer, spec=spec, gpus=None), side.toolchain)
+    return Side(replace(side.executor, spec=spec, gpus=None), side.toolchain)

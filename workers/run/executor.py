@@ -1,16 +1,19 @@
 """Runs a job's steps once on one toolchain, and records what happened."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from app.config import Limits
-from app.criteria.comparisons import differs_from
-from app.criteria.failures import read_failure
+from app.criteria.output import condense
+from app.criteria.reading import read_failure
+from app.criteria.steps import RunScript, run_steps
 from app.errors import MachineError
-from app.model.evidence import Run, Step
-from app.model.scripts import drivers_in, is_archive, simple_commands
+from app.model.builds.tools import drivers_in
+from app.model.run import Run, Step
+from app.model.scripts import is_archive
 from app.model.spec import JobSpec
 from workers.context import TaskContext
 from workers.gpus.cards import Card
@@ -18,7 +21,6 @@ from workers.gpus.setup import GpuSetup
 from workers.packages.host import Host, require_room, write_scripts
 from workers.run import guards, smoke
 from workers.run.files import lay_out
-from workers.run.output import condense
 from workers.run.process import Bounds, oom_kills
 from workers.run.sandbox import SYSTEM_PATH, Sandbox
 from workers.run.toolchain import Toolchain
@@ -27,7 +29,7 @@ _CANARY_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Reproducer:
+class Executor:
     spec: JobSpec
     files: Mapping[str, bytes]
     host: Host
@@ -47,7 +49,7 @@ class Reproducer:
         failed = [run for run in runs if _may_be_a_gap(run)]
         if not (failed and toolchain.is_llvm and (trivial := self._smoke_test(toolchain))):
             return runs
-        return [run.model_copy(update={"steps": (*run.steps, trivial)}) if run in failed else run for run in runs]
+        return [replace(run, steps=(*run.steps, trivial)) if run in failed else run for run in runs]
 
     def _runs(self, toolchain: Toolchain, times: int) -> list[Run]:
         if not (self.gpus and self.gpus.cards):
@@ -59,7 +61,7 @@ class Reproducer:
 
     def _smoke_test(self, toolchain: Toolchain) -> Step | None:
         """None if the job compiles no source of its own."""
-        if not any(map(drivers_in, simple_commands(self.spec, self.files))) and not any(map(is_archive, self.files)):
+        if not any(map(drivers_in, self.spec.reproducer.commands(self.files))) and not any(map(is_archive, self.files)):
             return None
         with self.host.scratch() as folder:
             self._lay_out(folder)
@@ -73,32 +75,24 @@ class Reproducer:
             return self._step("smoke", argv, sandbox, folder, self.spec.timeout)
 
     def _run(self, toolchain: Toolchain, canary: Callable[[Card], Step | None] | None = None) -> Run:
-        with self.host.scratch() as folder:
-            self._lay_out(folder)
-            step = partial(self._script, toolchain, folder, self.spec.timeout)
-            steps = [step("command", self.spec.command)]
-            if self.spec.run and steps[0].succeeded:
-                program = partial(step, "run", self.spec.run)
-                steps += self._on_gpu(self.gpus, program, canary) if self.gpus and canary else [program()]
-            if self.spec.control:
-                steps.append(step("control", self.spec.control))
-        run = Run(steps=tuple(steps), shadowed=toolchain.shadowed)
-        if not self.spec.reference or run.outcome.name != self.spec.last_step:
-            return run
-        references = [self._reference(toolchain, self.spec.reference)]
-        if differs_from(references[0], run):  # as it would if the program printed times or addresses
-            references.append(self._reference(toolchain, self.spec.reference))
-        return run.model_copy(update={"steps": (*steps, *references)})
+        gpus = self.gpus if self.gpus and self.gpus.cards else None
 
-    def _reference(self, toolchain: Toolchain, script: str) -> Step:
-        """In a folder of its own, so that it cannot start the job's program by mistake."""
-        with self.host.scratch() as folder:
-            self._lay_out(folder)
-            step = partial(self._script, toolchain, folder, self.spec.timeout, "reference", script)
-            if not (self.gpus and self.gpus.cards):
-                return step()
-            with self.gpus.pool.hold(self.gpus.cards, self.context) as card:
-                return step(card)
+        def run_script(folder: Path, name: str, script: str) -> list[Step]:
+            step = partial(self._script, toolchain, folder, self.spec.timeout, name, script)
+            if gpus and canary and name == "run":
+                return self._on_gpu(gpus, step, canary)
+            if gpus and name == "reference":
+                with gpus.pool.hold(gpus.cards, self.context) as card:
+                    return [step(card)]
+            return [step()]
+
+        @contextmanager
+        def new_folder() -> Iterator[RunScript]:
+            with self.host.scratch() as folder:
+                self._lay_out(folder)
+                yield partial(run_script, folder)
+
+        return Run(steps=run_steps(self.spec.reproducer.scripts, new_folder), shadowed=toolchain.shadowed)
 
     def _on_gpu(
         self, gpus: GpuSetup, program: Callable[[Card], Step], canary: Callable[[Card], Step | None]

@@ -9,8 +9,9 @@ from app.config import Limits, Project
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
+from app.model.run import Run
 from app.model.spec import JobSpec
-from app.model.targets import Release
+from app.model.targets import Release, Sanitizers
 from app.planner.tasks import OnToolchain, RunTarget
 from app.queue.outcomes import Ran
 from workers.building.commands import BUILD_MOUNT
@@ -18,8 +19,9 @@ from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
 from workers.packages.host import Host
-from workers.providers.catalogue import Releases
-from workers.run.executor import Reproducer
+from workers.providers.catalogue import Catalogue
+from workers.providers.own import with_sanitizers
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 from workers.store.builds import Store
 from workers.store.unpacked import at_hand
@@ -40,18 +42,25 @@ class Runner:
     """Programs of a project other than LLVM, which may not be taken from the system."""
 
     def run(self, spec: JobSpec, task: RunTarget) -> Ran:
-        reproducer = self.reproducer(spec, task)
+        if isinstance(task.target, Sanitizers):
+            return Ran([self.run_sanitized(spec, self.files, task.target.checks)], task.target.key, None)
+        executor = self.executor(spec, task)
         with self.open(task) as toolchain:
-            runs = reproducer.repeat(toolchain, task.times)
-        assert reproducer.gpus
+            runs = executor.repeat(toolchain, task.times)
+        assert executor.gpus
         identity = task.target.version if isinstance(task.target, Release) else str(task.digest)
-        return Ran(runs, identity, reproducer.gpus.cards[0].gpu.make if reproducer.gpus.cards else None)
+        return Ran(runs, identity, executor.gpus.cards[0].gpu.make if executor.gpus.cards else None)
 
-    def reproducer(self, spec: JobSpec, where: OnToolchain) -> Reproducer:
+    def run_sanitized(self, spec: JobSpec, files: Mapping[str, bytes], checks: str, *flags: str) -> Run:
+        program = spec.model_copy(update={"reference": None, "control": None})
+        executor = Executor(program, files, self.host, self.limits, self.context)
+        return executor.run(with_sanitizers(self.host, checks, *flags))
+
+    def executor(self, spec: JobSpec, where: OnToolchain) -> Executor:
         gpus = GpuSetup.for_job(self.pool, spec, self.files, self.recipe.needs, where.on)
         if isinstance(where.target, Release):
             gpus = gpus.for_release(where.target.version)
-        return Reproducer(spec, self.files, self.host, self.limits, self.context, gpus)
+        return Executor(spec, self.files, self.host, self.limits, self.context, gpus)
 
     @contextmanager
     def open(self, where: OnToolchain, helpers: Sequence[str] = ()) -> Iterator[Toolchain]:
@@ -71,5 +80,5 @@ class Runner:
                 self.catalogue(more).toolchain(where.target.version)
         yield replace(toolchain, links_with_lld=with_lld)
 
-    def catalogue(self, needs: Needs) -> Releases:
-        return Releases(self.project, needs, self.recipe.name == "llvm", self.cache, self.host, self.context)
+    def catalogue(self, needs: Needs) -> Catalogue:
+        return Catalogue(self.project, needs, self.recipe.name == "llvm", self.cache, self.host, self.context)

@@ -26,6 +26,7 @@ class Toolchain:
     links_with_lld: bool = False
     library_folders: Sequence[str] = ("lib", "lib/*-linux-gnu")
     """Patterns, for the linker and the loader."""
+    env: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def shadowed(self) -> tuple[str, ...]:
@@ -35,7 +36,7 @@ class Toolchain:
     def attach(self, sandbox: Sandbox, scratch: Path) -> None:
         """PATH then holds only its tools, and the guards for those that it lacks."""
         root = sandbox.mount(self.folder, self.mount_at)
-        sandbox.env["PATH"] = f"{root}/bin"
+        sandbox.env |= {"PATH": f"{root}/bin", **self.env}
         guards.attach(sandbox, scratch, guards.llvm_programs() if self.is_llvm else self.guarded)
         for library, replacement in self.system_libraries.items():
             sandbox.mount(replacement, str(library))

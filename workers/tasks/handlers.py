@@ -7,18 +7,15 @@ from functools import cached_property, partial
 from typing import assert_never
 
 from app.config import Project
-from app.criteria.failures import read_failure
+from app.criteria.reading import read_failure
 from app.errors import CulpritError, InputError, MachineError
-from app.jobs.examples import example_of
 from app.jobs.service import Service
 from app.jobs.snapshots import shadowed_so_far, to_weigh
 from app.jobs.submission import files_of
 from app.model.builds.recipe import Recipe
-from app.model.evidence import Run
 from app.model.history import Ends, Line
-from app.model.nodes import NodeInfo, Requirements
+from app.model.nodes import NodeInfo
 from app.model.spec import JobSpec
-from app.model.targets import Release
 from app.planner import tasks
 from app.planner.ordering.clues import clues_of
 from app.planner.ordering.hints import Hints
@@ -41,10 +38,9 @@ from workers.store.builds import BuildLostError, Source
 from workers.store.published import adopt
 from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
-from workers.tasks.examining import Stages
+from workers.tasks.examining import find_pass, reduce_input
 from workers.tasks.preparation import Preparation
 from workers.tasks.resolution import offered_names, resolve_job
-from workers.trial import ReadingsTrial
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
 TASK_SECONDS = 24 * 3600
@@ -72,7 +68,7 @@ class Handlers:
         except RevertConflictError:
             return outcomes.Conflicted()
         except InputError as error:
-            failed = outcomes.Failed("input", str(error))
+            failed = outcomes.Failed("input", str(error), error.field)
         except (MachineError, OSError) as error:
             if isinstance(error, StoreError) and self.stores.fall_back(error):
                 self.context.warn(str(self.stores.trouble))
@@ -91,19 +87,17 @@ class Handlers:
         return failed
 
     def _seconds_allowed(self) -> float:
-        task, spec = self.assignment.task, self.assignment.spec
+        task, spec = self.assignment.task, self._spec
         if isinstance(task, tasks.RunTarget):
-            return TASK_SECONDS + task.times * len(spec.scripts) * spec.timeout * task.patience
-        return TASK_SECONDS + (task.seconds if isinstance(task, tasks.FindPass | tasks.ReduceInput) else 0)
+            return TASK_SECONDS + task.times * len(spec.reproducer.scripts) * spec.timeout * task.patience
+        return TASK_SECONDS + (task.seconds if isinstance(task, tasks.OnFailing) else 0)
 
     def _handle(self, task: tasks.Task) -> outcomes.Outcome:
         match task:
-            case tasks.TryReadings():
-                return ReadingsTrial(self._prepare(), self._run_reading).perform()
             case tasks.ResolveRevisions():
                 return self._resolve()
             case tasks.ListReleases():
-                return self._prepare().for_releases()
+                return outcomes.Prepared(self._prepare().for_releases())
             case tasks.ListCommits():
                 return self._list(task)
             case tasks.WeighCommits():
@@ -111,42 +105,42 @@ class Handlers:
             case tasks.BuildTarget():
                 return self._build(task)
             case tasks.RunTarget():
-                spec = self.assignment.spec
-                patient = spec.model_copy(update={"timeout": spec.timeout * task.patience})
-                return self._runner(self._recipe).run(patient, task)
+                patient = self._spec.model_copy(update={"timeout": self._spec.timeout * task.patience})
+                return self._runner(task.candidate.recipe if task.candidate else self._recipe).run(patient, task)
             case tasks.FindPass():
-                return self._stages(task).find_pass(task)
+                return find_pass(task, self._spec, self._runner(self._recipe))
             case tasks.ReduceInput():
-                return self._stages(task).reduce(task, partial(leases.keep, self.service, self.assignment.lease))
+                keep = partial(leases.keep, self.service, self.assignment.lease)
+                return reduce_input(task, self._spec, self._runner(self._recipe), keep)
             case tasks.DescribeCommits():
                 return outcomes.Described(tuple(describe(self._mirror, each, self._ends.tip) for each in task.commits))
             case _:
                 assert_never(task)
 
     def _prepare(self) -> Preparation:
-        service, spec = self.service, self.assignment.spec
+        service, spec = self.service, self._spec
         check_files(self._files, self.host, service.config.limits, self.context)
         toolkits = {*self.node.equipment.toolkits, *toolkits_on_nodes(service)}
         tools, cache = self.node.build_tools, service.settings.cache
         return Preparation(spec, self._files, self._project, tools, toolkits, cache, self.host, self.context)
 
     def _resolve(self) -> outcomes.Prepared:
-        preparation, is_first = self._prepare(), not (self.assignment.recipe or self.assignment.grid)
+        preparation, is_first = self._prepare(), not (self.assignment.recipe or self.assignment.coverage)
         if is_first and not self._mirror.path.exists() and (releases := preparation.before_a_clone()):
-            return releases
+            return outcomes.Prepared(releases)
         prepared = resolve_job(preparation, self._mirror)
-        assert isinstance(prepared.scope, Ends)
-        adopt(self.stores.current, prepared.recipe, [prepared.scope.tip], self.context)
+        assert prepared.ends
+        adopt(self.stores.current, prepared.setup.recipe, [prepared.ends.tip], self.context)
         if not self.assignment.local_repo:
-            publish_refs(self.service, self.assignment.spec.project, offered_names(self._mirror))
+            publish_refs(self.service, self._spec.project, offered_names(self._mirror))
         return prepared
 
     def _list(self, task: tasks.ListCommits) -> outcomes.Listed:
         commits = first_parent_range(self._mirror, task.older, task.newer, self._ends.floor)
-        if grid := self.assignment.grid:
-            commits = commits[grid.start(len(commits)) :]
+        if coverage := self.assignment.coverage:
+            commits = commits[coverage.start(len(commits)) :]
         adopt(self.stores.current, self._recipe, commits, self.context)
-        return outcomes.Listed(Line(commits[::-1] if self.assignment.spec.find == "fix" else commits))
+        return outcomes.Listed(Line.of(commits, self._spec.seeks_fix))
 
     def _weigh(self, task: tasks.WeighCommits) -> outcomes.Weighed:
         spec, mirror = self.assignment.spec, self._mirror
@@ -155,30 +149,25 @@ class Handlers:
         failure = next(filter(None, (read_failure(run.facts.outcome) for run in runs)), None)
         clues = clues_of(spec, self._recipe.needs, failure, explanation.pass_name if explanation else None)
         self.context.say(f"Clues: {', '.join([*clues.names, *clues.backends]) or 'none'}")
-        changes = changes_along(mirror, line.commits, newest_first=spec.find == "fix")
+        changes = changes_along(mirror, line.commits, newest_first=line.is_backwards)
         dependencies = self.stores.current.dependencies([run.provenance.toolchain for run in runs], self.context)
         return outcomes.Weighed(Hints.of(changes, clues, dependencies))
 
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
         assignment, mirror = self.assignment, self._mirror
         source = Source(assignment.spec.project, assignment.local_repo, mirror.name, task.recipe or self._recipe)
-        return build(task.target, source, mirror, self.stores, self.context, is_ahead=bool(assignment.grid))
-
-    def _run_reading(self, spec: JobSpec, prepared: outcomes.Prepared, version: str) -> Run:
-        recipe, on = prepared.recipe, Requirements.of(spec, prepared.placement)
-        if not on.met_by(self.node):
-            raise MachineError("This node lacks the job's toolkit, so the reading is not tried.")
-        task = tasks.RunTarget(target=Release(version), times=1, configuration=recipe.key, on=on)
-        return self._runner(recipe).run(spec, task).runs[0]
-
-    def _stages(self, task: tasks.OnToolchain) -> Stages:
-        return Stages(example_of(self.service, self._job_id, like=task.target), self._runner(self._recipe))
+        return build(task.target, source, mirror, self.stores, self.context, is_ahead=bool(assignment.coverage))
 
     def _runner(self, recipe: Recipe) -> Runner:
         with self.service.db.read() as session:
             guarded = () if recipe.name == "llvm" else shadowed_so_far(session, self._job_id)
         node = (self.service.settings.cache, self.service.config.limits, self.host, self.stores.current, self.pool)
         return Runner(recipe, self._files, self._project, *node, self.context, guarded)
+
+    @cached_property
+    def _spec(self) -> JobSpec:
+        """With the steps that the task is about."""
+        return self.assignment.spec.with_steps(tasks.reproducer_of(self.assignment.task, self.assignment.spec))
 
     @cached_property
     def _files(self) -> dict[str, bytes]:

@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 
 from app.errors import InputError, MachineError
 from app.model.history import End, Ends, ReleaseTag
+from app.model.mistakes import same_ends, swapped_ends
 from app.model.overrules import check_overrules
 from app.model.revisions import version_key
+from app.model.setup import Setup
 from app.model.spec import JobSpec, Overrule
 from app.queue.outcomes import Prepared
 from workers.context import TaskContext
@@ -17,7 +19,8 @@ from workers.history.driver import clang_at
 from workers.history.mirror import Mirror
 from workers.history.revisions import is_settled, release_tags, resolve, tagged, trunk
 from workers.history.source import UnreachableError
-from workers.providers.catalogue import OLDEST_MAJOR, Releases
+from workers.providers.catalogue import Catalogue
+from workers.providers.provider import OLDEST_MAJOR
 from workers.tasks.preparation import Preparation
 
 _MAX_BRANCHES = 200
@@ -35,32 +38,34 @@ def resolve_job(preparation: Preparation, mirror: Mirror) -> Prepared:
     good, bad, tip, overrule = _up_to_date_revisions(mirror, spec, context)
 
     def on_bad_side(one: str, other: str) -> bool:
-        return mirror.is_ancestor(*((one, other) if spec.find == "fix" else (other, one)))
+        return mirror.is_ancestor(*spec.in_time(other, one))
 
     check_overrules(overrule, good.commit if good else None, bad.commit if bad else None, on_bad_side)
     name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
     recipe = preparation.recipe(name)
     context.say(f"good {good.commit if good else 'unknown'}, bad {bad.commit if bad else 'unknown'}, recipe {name}")
-    older = bad if spec.find == "fix" else good or bad
+    older = spec.in_time(good, bad)[0] or bad
     oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
     placement, catalogue = preparation.placement(recipe, oldest), preparation.catalogue(recipe)
+    # Their speed and size are not comparable with those of our builds.
+    offers = [] if spec.metric else _offers(mirror, catalogue, good, bad, tip)
     ends = Ends(
         good=good,
         bad=bad,
         tip=tip,
         floor=tagged(mirror, f"llvmorg-{OLDEST_MAJOR}-init"),
-        # Their speed and size are not comparable with those of our builds.
-        releases=() if spec.metric else _releases(mirror, catalogue, good, bad, tip),
+        releases=_places_of(mirror, {version for offer in offers for version in offer}, tip),
         overrule=overrule,
         suspects=_suspects(mirror, spec, context),
     )
-    return Prepared(ends, recipe, placement)
+    left_out = catalogue.left_out() if offers else {}
+    return Prepared(Setup(recipe=recipe, placement=placement, offers=tuple(offers), left_out=left_out), ends)
 
 
 def _up_to_date_revisions(mirror: Mirror, spec: JobSpec, context: TaskContext) -> _Revisions:
     named = (spec.good, spec.bad, *spec.overrule, *spec.suspects)
     try:
-        if mirror.project.is_local or not all(is_settled(mirror, text) for text in named) or mirror.holds_personal:
+        if mirror.project.is_local or not all(is_settled(mirror, text) for text in named):
             mirror.update()
     except UnreachableError as outage:
         with suppress(InputError):  # what is missing may be upstream
@@ -79,15 +84,24 @@ def _up_to_date_revisions(mirror: Mirror, spec: JobSpec, context: TaskContext) -
 
 
 def _revisions(mirror: Mirror, spec: JobSpec) -> _Revisions:
-    good, bad = (resolve(mirror, text) if text else None for text in (spec.good, spec.bad))
+    good, bad = (
+        _resolve(mirror, text, end) if text else None for end, text in (("good", spec.good), ("bad", spec.bad))
+    )
     tip = trunk(mirror)
     if good and bad:
         mirror.require_history(f"{good.commit}...{bad.commit}")
     elif not spec.only:  # the search for the other end may go anywhere
         mirror.require_history(tip, *(end.commit for end in (good, bad) if end))
     _check_order(mirror, spec, good, bad, tip)
-    overrule = {resolve(mirror, text).commit: verdict for text, verdict in spec.overrule.items()}
+    overrule = {_resolve(mirror, text, "overrule").commit: verdict for text, verdict in spec.overrule.items()}
     return _Revisions(good, bad, tip, overrule)
+
+
+def _resolve(mirror: Mirror, text: str, field: str) -> End:
+    try:
+        return resolve(mirror, text)
+    except InputError as error:
+        raise InputError(str(error), field) from None
 
 
 def _suspects(mirror: Mirror, spec: JobSpec, context: TaskContext) -> tuple[str, ...]:
@@ -118,41 +132,41 @@ def _recipe_name(mirror: Mirror, commit: str) -> Literal["llvm", "cmake"]:
 
 def _check_order(mirror: Mirror, spec: JobSpec, good: End | None, bad: End | None, tip: str) -> None:
     if good and bad and good.commit == bad.commit:
-        raise InputError(f"'good' and 'bad' are the same commit, {good.commit[:12]}; give two different revisions.")
-    older, newer = (bad, good) if spec.find == "fix" else (good, bad)
+        raise same_ends(good.commit[:12])
+    older, newer = spec.in_time(good, bad)
     if older is None:
         return
     if newer is None:
-        if older.commit == tip and spec.find == "regression":  # a fix is then simply not there yet
-            raise InputError(f"Nothing is newer than {tip[:12]}, which is trunk; give an older revision.")
+        if older.commit == tip and not spec.seeks_fix:  # a fix is then simply not there yet
+            raise InputError(f"Nothing is newer than {tip[:12]}, which is trunk; give an older revision.", "good")
         return
     if older.release and newer.release:
         swapped = version_key(older.release) > version_key(newer.release)
     else:
         swapped = mirror.is_ancestor(newer.commit, older.commit)
     if swapped:
-        relation, other = ("older", "regression") if spec.find == "fix" else ("newer", "fix")
-        raise InputError(
-            f"The good revision ({spec.good}) is {relation} than the bad one ({spec.bad}); "
-            f"swap them, or search for the {other} with --find {other}."
-        )
+        raise swapped_ends(spec)
 
 
-def _releases(
-    mirror: Mirror, catalogue: Releases, good: End | None, bad: End | None, tip: str
-) -> tuple[ReleaseTag, ...]:
+def _offers(mirror: Mirror, catalogue: Catalogue, good: End | None, bad: End | None, tip: str) -> list[tuple[str, ...]]:
     tags = release_tags(mirror)
     if not tags or (good and bad and not _spans_a_release(mirror, tags, good, bad, tip)):
-        return ()
+        return []
     try:
-        versions = catalogue.versions(also=[end.release for end in (good, bad) if end and end.release])
+        offers = [
+            *catalogue.usual_offers(),
+            *(catalogue.offer(end.release) for end in (good, bad) if end and end.release),
+        ]
     except MachineError as error:
         catalogue.context.announce(f"{error} Going on without releases.")
-        return ()
-    forks = {version: mirror.ask("merge-base", tags[version], tip) for version in versions if version in tags}
-    return tuple(
-        ReleaseTag(version=version, commit=tags[version], branch_point=fork) for version, fork in forks.items() if fork
-    )
+        return []
+    return [offer for offer in dict.fromkeys(offers) if offer and offer[0] in tags]
+
+
+def _places_of(mirror: Mirror, versions: set[str], tip: str) -> tuple[ReleaseTag, ...]:
+    tags = release_tags(mirror)
+    forks = {v: mirror.ask("merge-base", tags[v], tip) for v in sorted(versions & tags.keys(), key=version_key)}
+    return tuple(ReleaseTag(version=v, commit=tags[v], branch_point=fork) for v, fork in forks.items() if fork)
 
 
 def _spans_a_release(mirror: Mirror, tags: dict[str, str], good: End, bad: End, tip: str) -> bool:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
-from app.model.builds.tools import BACKENDS, NATIVE, TOOLS
+from app.model.builds.tools import BACKENDS, NATIVE, TOOLS, drivers_in, tools_in
 from app.model.gpu.offload import Compile, Language, compiles
 from app.model.patterns import per_line
-from app.model.scripts import drivers_in, is_archive, simple_commands, tools_in
+from app.model.scripts import is_archive
+from app.model.shell import Command
 from app.model.spec import JobSpec, Runtime
 from app.model.value import Value
 
@@ -54,7 +55,7 @@ EXTENT = {"tools", "backends", "offload", "runtimes", "architectures", "features
 
 
 def infer_needs(spec: JobSpec, files: Mapping[str, bytes]) -> Needs:
-    commands = simple_commands(spec, files)
+    commands = spec.reproducer.commands(files)
     calls = compiles(commands)
     runtimes = _runtimes(calls, files) if spec.build.runtimes is None else set(spec.build.runtimes)
     architectures = spec.build.architectures or [name for call in calls for name in call.architectures]
@@ -113,32 +114,32 @@ def _parts_of_compiler_rt(call: Compile) -> set[Feature]:
     return parts | {"profile"} if call.has(_PROFILES) else parts
 
 
-def _features(commands: Sequence[str], calls: Sequence[Compile]) -> set[Feature]:
+def _features(commands: Sequence[Command], calls: Sequence[Compile]) -> set[Feature]:
     features = {part for call in calls for part in _parts_of_compiler_rt(call)}
     if any(call.links and call.has(r"-flto(?:=\S+)?") and not call.has(r"-fuse-ld=\S+") for call in calls):
         features.add("lto")
     for command in commands:
         if (
             tools_in(command)
-            and re.search(r"\s--?analyze\b|clang-analyzer-", command)
+            and re.search(r"\s--?analyze\b|clang-analyzer-", command.text)
             and "opt" not in tools_in(command)
         ):
             features.add("analyzer")
-        if "mlir-opt" in tools_in(command) and re.search(r"[-(,]test-[a-z]", command):
+        if "mlir-opt" in tools_in(command) and re.search(r"[-(,]test-[a-z]", command.text):
             features.add("mlir-tests")
     return features
 
 
-def _backends_for(command: str, input_backends: set[str]) -> set[str]:
+def _backends_for(command: Command, input_backends: set[str]) -> set[str]:
     targets = {TOOLS[tool].target for tool in tools_in(command)}
-    named = _backends(_TARGET_FLAG.findall(command))
-    gpus = _backends(_GPU_WORD.findall(command))
+    named = _backends(_TARGET_FLAG.findall(command.text))
+    gpus = _backends(_GPU_WORD.findall(command.text))
     if drivers_in(command):
         return (named or {NATIVE}) | gpus | {_GPU_BACKENDS[vendor] for vendor in Compile(command).vendors}
     if targets & {"lli", "mlir-runner", "mlir-cpu-runner"}:
         return {NATIVE}
     if targets & {"llc", "opt", "llvm-mc", "llvm-mca"}:
-        return named or _backends(_LLC_ARCH_FLAG.findall(command)) or gpus or input_backends
+        return named or _backends(_LLC_ARCH_FLAG.findall(command.text)) or gpus or input_backends
     return named | gpus  # a flag kept in a shell variable, say
 
 

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from app.model.shell import Command
+
 
 class Tool(NamedTuple):
     target: str
@@ -22,7 +24,7 @@ TOOLS: dict[str, Tool] = {
     **{name: Tool(name) for name in _CORE.split()},
     **{name: Tool("clang", ("clang",)) for name in ("clang", "clang++", "clang-cl", "clang-cpp")},
     **{name: Tool(name, ("clang",)) for name in _CLANG.split()},
-    **{name: Tool(name, ("clang", "clang-tools-extra")) for name in ("clang-query", "clang-tidy")},
+    **{name: Tool(name, ("clang", "clang-tools-extra")) for name in ("clang-query", "clang-tidy", "clangd")},
     **{name: Tool("lld", ("lld",)) for name in ("lld", "ld.lld", "ld64.lld", "lld-link", "wasm-ld")},
     **{name: Tool("flang", _FLANG) for name in ("flang", "flang-new")},
     **{name: Tool(name, _FLANG) for name in ("bbc", "fir-opt", "tco")},
@@ -32,7 +34,7 @@ TOOLS: dict[str, Tool] = {
 COUNT_PASSES = ("clang", "clang++", "flang", "flang-new", "ld.lld", "llc", "opt")
 # Any program of such a name is LLVM's, whether or not it is listed above.
 LLVM_PROGRAM = re.compile(
-    r"(?:llvm|mlir|clang|flang|lldb)-[\w.+-]+|clangd|lldb|scan-build|(?:clang\+\+|llc|opt|lli|ld\.lld|lld)-\d+"
+    r"(?:llvm|mlir|clang|flang|lldb)-[\w.+-]+|lldb|scan-build|(?:clang\+\+|llc|opt|lli|ld\.lld|lld)-\d+"
 )
 # A tool -> its other name. Each tree has one of the two.
 RENAMED = {
@@ -73,3 +75,14 @@ BACKENDS = {
 # LLVM takes any back end in its list of experimental ones, so those that have left it since can stay here.
 EXPERIMENTAL = {"ARC", "CSKY", "DirectX", "LoongArch", "M68k", "SPIRV", "VE", "Xtensa"}
 NATIVE = "X86"  # workers run on x86-64
+
+
+def tools_in(command: Command) -> set[str]:
+    """Wherever it names them, as in `make CC=clang`. Two are English words, and tools only at its start."""
+    names, english = re.findall(r"[\w./+-]+", command.text), {"not", "count"}
+    return (TOOLS.keys() - english) & set(names) | english & set(names[:1])
+
+
+def drivers_in(command: Command) -> set[str]:
+    """clang, flang, both or neither."""
+    return {TOOLS[tool].target for tool in tools_in(command)} & {"clang", "flang"}

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from app.model.builds.tools import TOOLS, drivers_in
 from app.model.gpu.equipment import Vendor, vendor_of
-from app.model.scripts import drivers_in
+from app.model.shell import Command
 
 Language = Literal["openmp", "cuda", "hip"]
 TRIPLES: dict[Vendor, str] = {"nvidia": "nvptx64-nvidia-cuda", "amd": "amdgcn-amd-amdhsa"}
@@ -20,17 +21,17 @@ _OFFLOAD_FLAG = re.compile(r"-f(no-)?(openmp|offload).*|--(no-)?offload-.*|-Xope
 class Compile:
     """One call of clang or flang."""
 
-    command: str
+    command: Command
 
     def has(self, flags: str) -> bool:
-        return bool(re.search(rf"""(?<![^\s"'=])(?:{flags})(?![^\s"'])""", self.command))
+        return self.command.has(flags)
 
     @property
     def language(self) -> Language | None:
         """None if it offloads nothing."""
-        if self.has(r"""-x ?hip|[^\s="']+\.hip"""):
+        if self.has(r"-x ?hip|[^\s=]+\.hip"):
             return "hip"
-        if self.has(r"""-x ?cuda|[^\s="']+\.cu"""):
+        if self.has(r"-x ?cuda|[^\s=]+\.cu"):
             return "cuda"
         return "openmp" if self.openmp and self.has(r"--offload-(?:arch|targets)=\S+|-fopenmp-targets=\S+") else None
 
@@ -40,11 +41,11 @@ class Compile:
 
     @property
     def architectures(self) -> list[str]:
-        return ARCHITECTURE.findall(self.command) if self.language else []
+        return ARCHITECTURE.findall(self.command.text) if self.language else []
 
     @property
     def vendors(self) -> set[Vendor]:
-        named = {vendor for vendor, start in _TRIPLE_STARTS.items() if re.search(start, self.command)}
+        named = {vendor for vendor, start in _TRIPLE_STARTS.items() if re.search(start, self.command.text)}
         usual: dict[Language | None, set[Vendor]] = {"cuda": {"nvidia"}, "hip": {"amd"}}
         return (
             (named | set(map(vendor_of, self.architectures)) or usual.get(self.language, set()))
@@ -74,12 +75,20 @@ class Compile:
 
     @property
     def sanitizers(self) -> list[str]:
-        return [name for names in re.findall(r"-fsanitize=([\w,-]+)", self.command) for name in names.split(",")]
+        return [name for names in re.findall(r"-fsanitize=([\w,-]+)", self.command.text) for name in names.split(",")]
 
     @property
     def offload_flags(self) -> list[str]:
-        return [word for word in re.split(r"""[\s"']+""", self.command) if _OFFLOAD_FLAG.fullmatch(word)]
+        return [word for word in self.command.words if _OFFLOAD_FLAG.fullmatch(word)]
 
 
-def compiles(commands: Iterable[str]) -> list[Compile]:
-    return [Compile(command) for command in commands if drivers_in(command)]
+def compiles(commands: Iterable[Command]) -> list[Compile]:
+    return [Compile(_with_flags_apart(command)) for command in commands if drivers_in(command)]
+
+
+def _with_flags_apart(command: Command) -> Command:
+    """A build system takes the compiler's flags in one word, as in `make CC=clang CFLAGS="-O2 -fopenmp"`."""
+    if command.program in TOOLS:
+        return command
+    values = (re.sub(r"^(?:-D)?\w+(?::\w+)?=", "", word) for word in command.words)
+    return Command(tuple(flag for value in values for flag in value.split()))

@@ -9,7 +9,7 @@ from app.model.builds.needs import Needs
 from app.model.gpu.equipment import Placement, Toolkit, ToolkitKind, plain_architecture, vendor_of
 from app.model.gpu.offload import TRIPLES, Compile, compiles
 from app.model.revisions import version_key
-from app.model.scripts import simple_commands, split_commands
+from app.model.shell import Command, commands_in
 from app.model.spec import JobSpec
 
 _ASKS_THE_GPU = re.compile(
@@ -17,7 +17,6 @@ _ASKS_THE_GPU = re.compile(
     r"|(?<![\w-])(?:nvptx-arch|amdgpu-arch|offload-arch|nvidia-smi|rocminfo|rocm_agent_enumerator)\b"
 )
 _HIDES_THE_GPU = re.compile(r"""\b(?:CUDA|ROCR|HIP)_VISIBLE_DEVICES=(?!["']?0)\S*""")
-_CUDA_TOOL = re.compile(r"(?<![\w'\"/-])(?:ptxas|nvlink|fatbinary|nvcc)\s+-|\$\{?CUDA_PATH")
 # It changed the header of GPU binaries, and OpenMP's runtime crashed on that until September 2025.
 _NEW_ELF_CUDA = 13
 
@@ -40,7 +39,7 @@ def place(
     toolkits: Collection[Toolkit],
     oldest: OldestClang | None = None,
 ) -> Placement:
-    commands = simple_commands(spec, files)
+    commands = spec.reproducer.commands(files)
     calls = [call for call in compiles(commands) if call.language]
     for call in calls:
         _check_flags(call, needs)
@@ -49,8 +48,8 @@ def place(
     if oldest:
         _check_oldest(oldest, calls, needs)
     cards = _cards(spec, files, needs)
-    if (cards or spec.gpu) and (hiding := next(filter(None, map(_HIDES_THE_GPU.search, commands)), None)):
-        raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.")
+    if (cards or spec.gpu) and (hiding := _first(_HIDES_THE_GPU, commands)):
+        raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.", "run")
     kinds = _kinds_of_toolkit(spec, commands, calls, needs, cards)
     choices = [_suitable_toolkits(kind, calls, needs, toolkits, oldest, bool(cards)) for kind in kinds]
     first = choices[0][0] if choices else None
@@ -61,22 +60,29 @@ def place(
 
 def _check_flags(call: Compile, needs: Needs) -> None:
     unnamed = call.language == "openmp" and not needs.architectures and not call.has("-cc1|-fc1")
-    if asks := _ASKS_THE_GPU.search(call.command) or (unnamed and not call.has("-fsyntax-only|-E") and call.vendors):
+    if asks := _ASKS_THE_GPU.search(call.command.text) or (
+        unnamed and not call.has("-fsyntax-only|-E") and call.vendors
+    ):
         how = f"'{asks[0]}'" if isinstance(asks, re.Match) else "Offloading with no architecture named"
         raise InputError(
-            f"{how} asks a GPU for its architecture, and compiling has none; name one, as in {_portable('sm_80')}."
+            f"{how} asks a GPU for its architecture, and compiling has none; name one, as in {_portable('sm_80')}.",
+            "command",
         )
-    if path := re.search(r"--(cuda|rocm)-path=/(?!usr/)\S*", call.command):
-        raise InputError(f"{path[0]} is out of the sandbox's sight; remove the flag, and Culprit supplies a toolkit.")
+    if path := re.search(r"--(cuda|rocm)-path=/(?!usr/)\S*", call.command.text):
+        raise InputError(
+            f"{path[0]} is out of the sandbox's sight; remove the flag, and Culprit supplies a toolkit.", "command"
+        )
 
 
 def _check_steps(spec: JobSpec, files: Mapping[str, bytes], calls: Sequence[Compile]) -> None:
-    commands = split_commands(spec.command)
-    if asks := next(filter(None, map(_ASKS_THE_GPU.search, commands)), None):
-        raise InputError(f"'{asks[0]}' asks for a GPU, and only the step 'run' has one; name the architecture instead.")
+    commands = commands_in(spec.command)
+    if asks := _first(_ASKS_THE_GPU, commands):
+        raise InputError(
+            f"'{asks[0]}' asks for a GPU, and only the step 'run' has one; name the architecture instead.", "command"
+        )
     if any(call.links and call.vendors for call in calls) and (program := _program(commands, files)):
         raise InputError(
-            f"'command' starts {program}, which would find no GPU and run on the host; move that to 'run'."
+            f"'command' starts {program}, which would find no GPU and run on the host; move that to 'run'.", "command"
         )
 
 
@@ -86,20 +92,21 @@ def _check_oldest(oldest: OldestClang, calls: Sequence[Compile], needs: Needs) -
         if older and name not in older and not name.endswith("generic"):
             example = max(older, key=lambda known: (len(known), known))
             raise InputError(
-                f"{oldest.name} does not know {name}; compile for {example}, or start from a newer revision."
+                f"{oldest.name} does not know {name}; compile for {example}, or start from a newer revision.", "command"
             )
     for call in calls:
         ignored = call.language == "openmp" and call.has(r"--offload-arch=\S+") and not call.has(r"-Xopenmp-target\S*")
         if ignored and call.architectures and not oldest.takes_offload_arch:
             raise InputError(
                 f"{oldest.name} ignores --offload-arch for OpenMP, and would pass without offloading; "
-                f"write {_portable(call.architectures[0])} instead."
+                f"write {_portable(call.architectures[0])} instead.",
+                "command",
             )
 
 
 def _cards(spec: JobSpec, files: Mapping[str, bytes], needs: Needs) -> tuple[str, ...]:
     """An offloading program runs only on the cards that it is compiled for."""
-    if not (needs.architectures and spec.run and (spec.gpu or _program(split_commands(spec.run), files))):
+    if not (needs.architectures and spec.run and (spec.gpu or _program(commands_in(spec.run), files))):
         return ()
     if not spec.gpu:
         return needs.architectures
@@ -108,7 +115,8 @@ def _cards(spec: JobSpec, files: Mapping[str, bytes], needs: Needs) -> tuple[str
     if not by_vendor and not named:
         raise InputError(
             f"The program is compiled for {' and '.join(needs.architectures)}, and would not run on "
-            f"{' or '.join(spec.gpu)}; make the flags and 'gpu' agree."
+            f"{' or '.join(spec.gpu)}; make the flags and 'gpu' agree.",
+            "gpu",
         )
     return tuple(dict.fromkeys(by_vendor + named))
 
@@ -122,13 +130,13 @@ def _runs_on(compiled: str, card: str, needs: Needs) -> bool:
 
 
 def _kinds_of_toolkit(
-    spec: JobSpec, commands: Sequence[str], calls: Sequence[Compile], needs: Needs, cards: Sequence[str]
+    spec: JobSpec, commands: Sequence[Command], calls: Sequence[Compile], needs: Needs, cards: Sequence[str]
 ) -> list[ToolkitKind]:
     """That of the cards first."""
     using = [call for call in calls if call.takes_toolkit]
     vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
     assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
-    if not ("nvidia" in vendors or assembled or any(map(_CUDA_TOOL.search, commands))):
+    if not ("nvidia" in vendors or assembled or _calls_cuda(commands)):
         return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, spec.gpu)} else []
     if "amd" not in vendors:
         return ["CUDA"]
@@ -189,10 +197,19 @@ def _readable_by(clang: str, major: int, toolkits: Sequence[Toolkit]) -> list[To
     )
 
 
-def _program(commands: Sequence[str], files: Mapping[str, bytes]) -> str | None:
+def _program(commands: Sequence[Command], files: Mapping[str, bytes]) -> str | None:
     """One that the job built, if a command starts it."""
-    starts = (re.match(r"(?:(?:\w+=\S*|env|time|timeout \S+|!) +)*\./(\S+)", command) for command in commands)
-    return next((f"./{start[1]}" for start in starts if start and start[1] not in files), None)
+    programs = (command.program for command in commands)
+    return next((name for name in programs if name.startswith("./") and name[2:] not in files), None)
+
+
+def _calls_cuda(commands: Sequence[Command]) -> bool:
+    tools = ("ptxas", "nvlink", "fatbinary", "nvcc")
+    return any(command.program in tools or re.search(r"\$\{?CUDA_PATH", command.text) for command in commands)
+
+
+def _first(pattern: re.Pattern[str], commands: Sequence[Command]) -> re.Match[str] | None:
+    return next(filter(None, (pattern.search(command.text) for command in commands)), None)
 
 
 def _portable(architecture: str) -> str:

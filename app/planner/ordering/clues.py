@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.criteria.failures import Failure
+from app.criteria.failure import Failure
 from app.model.builds.needs import Needs
-from app.model.builds.tools import BACKENDS, TOOLS
-from app.model.scripts import drivers_in, split_commands, tools_in
+from app.model.builds.tools import BACKENDS, TOOLS, drivers_in, tools_in
+from app.model.shell import commands_in
 from app.model.spec import JobSpec
-from app.planner.belief import Weights
+from app.planner.commits.belief import Weights
 
 # Both are fitted by `python -m benchmarks.fit`.
 # The logarithm of the factor by which each trait makes a commit likelier.
@@ -70,10 +70,10 @@ def clues_of(spec: JobSpec, needs: Needs, failure: Failure | None, guilty_pass: 
     if failure:
         names += [failure.file.partition(".")[0], failure.pass_name.removesuffix("Pass")]
         names += [frame.removeprefix("llvm::").removeprefix("clang::").split("::")[0] for frame in failure.frames]
-    for command in filter(tools_in, split_commands(spec.command)):
-        flags = [flag for flag in re.findall(r"\s--?(\w[\w-]*)", command) if not _EVERYDAY_FLAG.fullmatch(flag)]
+    for command in filter(tools_in, commands_in(spec.command)):
+        flags = [flag for flag in re.findall(r"\s--?(\w[\w-]*)", command.text) if not _EVERYDAY_FLAG.fullmatch(flag)]
         names += [flag.removeprefix("f") for flag in flags] if drivers_in(command) else flags
-        for passes in _PASS_LIST.findall(command):  # not `function(...)`, nor what stands in <>
+        for passes in _PASS_LIST.findall(command.text):  # not `function(...)`, nor what stands in <>
             names += re.findall(r"[\w-]+(?![\w(-])", re.sub(r"default<.*?>|<.*?>", "", passes))
     runtimes = tuple(_RUNTIMES[runtime] for runtime in needs.runtimes)
     stages = {_STAGES[tool] for tool in needs.tools if tool in _STAGES}

@@ -1,16 +1,13 @@
 """Which untested positions of the window to probe next."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from app.model.targets import Revert
-from app.planner.belief import Weights
-from app.planner.bisection import Bisection
+from app.planner.commits.bisection import Bisection
 from app.planner.evidence import Probe
-from app.planner.ordering.costs import cheapest, shared
+from app.planner.ordering.costs import halving, next_probe, shared
 from app.planner.ordering.guide import Guide
 
 # Inside an untestable stretch, look for testable islands down to this share of its length.
@@ -49,15 +46,11 @@ class Exploration:
         return min(self._weight(good, position), self._weight(position, bad)) >= _LEAST_SPLIT * self._weight(good, bad)
 
     def _without_building(self, going: Sequence[int]) -> list[Probe]:
-        """Stored builds are free, and may spare any new one: first the job's own, then other jobs' richer ones."""
-        window, weights, steering = self.bisection.window, self.guide.weights, self.guide.steering
-        if any(map(window.holds, self.bisection.stored)):
-            return self._at([*dict.fromkeys([_halving(weights, *window, self.bisection.stored), *going])])
-        if free := steering.free_hints:
-            position = _halving(weights, *steering.window, free)
-            hint = Probe(self.bisection.at(position), configuration=free[position])
-            return [hint, *self._at(going)]
-        return []
+        """Stored builds are free, and may spare any new one."""
+        window, stored = self.bisection.window, self.bisection.stored
+        if not any(map(window.holds, stored)):
+            return []
+        return self._at([*dict.fromkeys([halving(self.guide.weights, *window, stored), *going])])
 
     def _new_builds(self, going: Sequence[int]) -> list[Probe]:
         """Those under way, a trial revert if one pays, and more until the job's nodes are busy."""
@@ -83,7 +76,7 @@ class Exploration:
         mass, low, high = max(((self._weight(*gap), *gap) for gap in gaps), default=(0, 0, 0))
         if mass < _LEAST_NEED * self._weight(good, bad):
             return None
-        choice = cheapest(guide.weights, guide.prices, low, high) if going else guide.best_probe
+        choice = next_probe(guide.weights, guide.prices, low, high) if going else guide.best_probe
         return shared(choice, guide.weights, guide.prices, low, high, self.bisection.line.commits)
 
     def _around(self, untestable: Sequence[int], going: Sequence[int]) -> list[int]:
@@ -99,7 +92,7 @@ class Exploration:
         going = [p for p in going if not untestable[0] < p < untestable[-1]]
         idle = [(low, high) for low, high in outer if not any(low < p < high for p in going)]
         room = max(self.guide.slots - len(going), 0)
-        return [*going, *(_halving(prior, *gap, self.bisection.stored) for gap in idle[:room])]
+        return [*going, *(halving(prior, *gap, self.bisection.stored) for gap in idle[:room])]
 
     def _island(self, gaps: Sequence[tuple[int, int]]) -> list[int]:
         good, bad = window = self.bisection.window
@@ -109,11 +102,3 @@ class Exploration:
         one_error_to_the_far_end = good < 0 and len(causes) >= _FAR_APART and causes[0] and len({*causes}) == 1
         wide = high - low - 1 > (bad - good) * _ISLAND_SHARE
         return [(low + high) // 2] if wide and not one_error_to_the_far_end else []
-
-
-def _halving(weights: Weights, low: int, high: int, free: Collection[int]) -> int:
-    """The position between the two that best halves their weight; a free one, if there is any."""
-    imbalance = np.abs(np.cumsum(weights[low + 1 : high]) / weights[low + 1 : high + 1].sum() - 0.5)
-    if among := [position for position in free if low < position < high]:
-        return min(among, key=lambda position: (float(imbalance[position - low - 1]), position))
-    return low + 1 + int(np.argmin(imbalance))

@@ -6,15 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from app.criteria.criteria import Tally
+from app.criteria.criterion import Tally
 from app.model.result import Suspect
 from app.model.targets import Commit, Revert
-from app.planner.belief import Weights
-from app.planner.bisection import Bisection
-from app.planner.ordering.costs import Choice, Prices, cheapest
+from app.planner.commits.belief import Weights
+from app.planner.commits.bisection import Bisection
+from app.planner.ordering.costs import NextProbe, Prices, next_probe
 from app.planner.ordering.hints import Hints
 from app.planner.ordering.reverts import Reverts, TrialRevert
-from app.planner.ordering.steering import Steering
 
 # A wrong suspect that holds this share costs less than one probe.
 _SUSPECTS_SHARE = 0.45
@@ -27,16 +26,11 @@ class Guide:
 
     @cached_property
     def weights(self) -> Weights:
-        """The prior, moved by hints, suspects, trial reverts and runs under unlike conditions."""
-        bisection, position = self.bisection, self.bisection.line.position
-        # For a fix, a commit's change lies after its position, not before.
-        suspects = [position[c] + self._fixing for c in bisection.evidence.ends.suspects if c in position]
+        """The prior, moved by hints, suspects and trial reverts."""
+        bisection, line = self.bisection, self.bisection.line
+        suspects = [line.changed_by(commit) for commit in bisection.evidence.ends.suspects if commit in line.position]
         weights = _hinted(bisection.prior, self._hints.likelihood, suspects)
-        return self.steering.weigh(self.reverts.weigh(weights) if self.reverts else weights)
-
-    @cached_property
-    def steering(self) -> Steering:
-        return Steering(self.bisection)
+        return self.reverts.weigh(weights) if self.reverts else weights
 
     @cached_property
     def prices(self) -> Prices:
@@ -47,11 +41,11 @@ class Guide:
 
     @cached_property
     def reverts(self) -> Reverts | None:
-        if not self._hints.units or self._fixing or self._builds_left <= 0:
+        if not self._hints.units or self.bisection.line.is_backwards or self._builds_left <= 0:
             return None
         bisection, evidence = self.bisection, self.bisection.evidence
         snapshot, builds = evidence.snapshot, evidence.builds
-        failed = {*snapshot.given_up, *builds.errors}
+        failed = {*snapshot.facts.given_up, *builds.errors}
         tallies, unrun = {}, set()
         for target in {*failed, *builds.stored, *evidence.runs, *snapshot.in_flight}:
             if not isinstance(target, Revert) or not (trial := self._trial_of(target)):
@@ -86,9 +80,9 @@ class Guide:
         return max(min(self.bisection.evidence.snapshot.slots, self._builds_left), 1)
 
     @cached_property
-    def best_probe(self) -> Choice:
+    def best_probe(self) -> NextProbe:
         """For a window with a position between its edges."""
-        return cheapest(self.weights, self.prices, *self.bisection.window)
+        return next_probe(self.weights, self.prices, *self.bisection.window)
 
     def price_left(self, prices: Prices) -> float:
         """As if it were known already between which two stored commits the change lies, since those are free."""
@@ -97,16 +91,12 @@ class Guide:
         mass = np.add.reduceat(self.weights[good + 1 : bad + 1], np.subtract(edges[:-1], good))
         likeliest = np.argsort(-mass)[:_GAPS_TO_PRICE]
         gaps = [(edges[gap], edges[gap + 1]) for gap in likeliest]
-        totals = [cheapest(self.weights, prices, low, high).total if high - low > 1 else 0 for low, high in gaps]
+        totals = [next_probe(self.weights, prices, low, high).total if high - low > 1 else 0 for low, high in gaps]
         return float(np.average(totals, weights=mass[likeliest]))
 
     @cached_property
     def _hints(self) -> Hints:
         return self.bisection.evidence.snapshot.hints or Hints()
-
-    @property
-    def _fixing(self) -> bool:
-        return self.bisection.evidence.snapshot.spec.find == "fix"
 
     @property
     def _builds_left(self) -> int:

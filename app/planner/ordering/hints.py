@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.model.value import Value
-from app.planner.belief import Weights
+from app.planner.commits.belief import Weights
 from app.planner.ordering.clues import Change, Clues, likelihood
 
 Masks = NDArray[np.uint64]

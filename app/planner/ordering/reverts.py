@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.criteria.criteria import Tally
-from app.planner.belief import Weights
-from app.planner.ordering.costs import BUILD_SECONDS, Choice, Prices
+from app.criteria.criterion import Tally
+from app.planner.commits.belief import Weights
+from app.planner.ordering.costs import BUILD_SECONDS, NextProbe, Prices
 
 # How often a revert applied to LLVM, by the number of commits since: 21 of 24, 20 of 30, and 4 of 20.
 AGES, APPLIES = (100, 1000), (21 / 24, 20 / 30, 4 / 20)
@@ -71,7 +71,9 @@ class Reverts:
         cures = (revert for revert, tally in self.tallies.items() if tally.good >= self.runs and not tally.bad)
         return min((revert for revert in cures if low < revert.position <= high), default=None)
 
-    def worth_trying(self, weights: Weights, prices: Prices, low: int, high: int, probe: Choice) -> TrialRevert | None:
+    def worth_trying(
+        self, weights: Weights, prices: Prices, low: int, high: int, probe: NextProbe
+    ) -> TrialRevert | None:
         """The one that is expected to save the most for its price, if any saves more than it costs.
 
         The base is the window's bad edge: the fewer commits lie in between, the likelier a revert applies.

@@ -8,12 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.criteria.failures import read_failure
-from app.criteria.learning import compare_ends, learn
+from app.criteria.learner import learn
+from app.criteria.output import condense
+from app.criteria.reading import read_failure
+from app.criteria.samples import Samples
 from app.errors import InputError
-from app.model.evidence import Run, Step
+from app.model.run import Run, Step
 from app.model.spec import JobSpec
-from workers.run.output import condense
+from tests.support.releases import learned
 
 CASES = {
     path.stem: re.fullmatch(r"exit (\d+): (.*?)\n(.*)", path.read_text(), re.DOTALL).groups()
@@ -73,12 +75,12 @@ def test_rules_hold_in_output_that_was_cut():
     job = JobSpec(command="x", bad_when={"output": "^lost 3$", "unless": "^on the host$"})
     outputs = ("lost 3\n", f"lost 3\n{NOISE}on the host\n", "lost 4\n")
     runs = [Run(steps=[step_of(0, NOISE + output + NOISE, job.patterns)]) for output in outputs]
-    assert [learn(job, []).judge(run).verdict for run in runs] == ["bad", "good", "good"]
+    assert [learned(job, []).judge(run).verdict for run in runs] == ["bad", "good", "good"]
 
 
 def test_outputs_that_differ_only_where_they_were_cut_are_told_apart():
     good, bad = (Run(steps=[step_of(0, f"{NOISE}sum={total}\n{NOISE}")]) for total in (1024, 1023))
-    criterion = compare_ends(JOB, [bad] * 9, [good] * 9)
+    criterion = learn(Samples(JOB, [bad] * 9, [good] * 9, frozenset({"good", "bad"})), attempts=9)
     assert [criterion.judge(run).verdict for run in (good, bad)] == ["good", "bad"]
 
 
@@ -92,7 +94,7 @@ def test_any_output_gets_a_verdict(code, output):
     run = Run(steps=[step_of(code, output)])
     failure = read_failure(run.outcome)
     assert (failure.matches(failure) and str(failure)) if failure else code == 0
-    assert not failure or learn(JOB, [run]).judge(run).verdict != "good"
+    assert not failure or learned(JOB, [run]).judge(run).verdict != "good"
 
 
 @settings(deadline=None, max_examples=150)
@@ -103,7 +105,7 @@ def test_any_pattern_is_refused_or_gives_a_verdict(pattern):
     except InputError as error:
         assert "pattern" in str(error) or "NUL" in str(error)
     else:
-        assert learn(job, []).judge(Run(steps=[step_of(0, "ab 19é\n" * 3)])).verdict in ("good", "bad")
+        assert learned(job, []).judge(Run(steps=[step_of(0, "ab 19é\n" * 3)])).verdict in ("good", "bad")
 
 
 @pytest.mark.parametrize("unit", ["a", "a/", "<", " ", "1.", "Assertion `", "#1 0x1 f<", "error: ", "\n"])
@@ -111,5 +113,5 @@ def test_repetitive_output_and_explosive_patterns_do_not_hang(unit):
     """With backtracking, these would outlast the suite's time limit."""
     job = JobSpec(command="x", bad_when={"output": r"^(.*.*)*(a|aa)+\d{9}$"})
     run = Run(steps=[step_of(1, unit * (200_000 // len(unit)), job.patterns)])
-    assert learn(job, [run]).judge(run).verdict == "other"
-    assert learn(JOB, [run]).judge(run).verdict == "bad"
+    assert learned(job, [run]).judge(run).verdict == "other"
+    assert learned(JOB, [run]).judge(run).verdict == "bad"

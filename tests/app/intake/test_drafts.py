@@ -15,7 +15,7 @@ from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, MAX_REPORT_LINES
 from app.model.spec import Submission
 from culprit.commands.flags import JobFlags
-from culprit.jobfile import read_submission
+from culprit.jobfile import read_job
 from tests.support.processes import culprit
 
 CASES = {path.stem: path.read_text().split("+++\n") for path in sorted(Path(__file__).with_name("reports").iterdir())}
@@ -268,8 +268,8 @@ def test_a_saved_draft_is_a_job_file(tmp_path):
     shown = culprit("draft", "-", "--title", expected["title"], "--save", tmp_path / "job", input=body)
     assert re.search(r"command +clang -O2 sum.c +\(line 10\)", shown.stdout)
     assert f"culprit run {tmp_path}/job/job.toml" in shown.stdout
-    saved = read_submission(JobFlags(job_file=tmp_path / "job/job.toml"))
-    assert saved == Submission.model_validate(read(body, expected["title"]).job)
+    saved = read_job(JobFlags(job_file=tmp_path / "job/job.toml"))
+    assert Submission.model_validate(saved) == Submission.model_validate(read(body, expected["title"]).job)
 
     again = culprit("draft", "-", "--json", "--save", tmp_path / "job", input=body)
     assert (again.returncode, again.stdout) == (2, "") and "new or empty folder" in again.stderr

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from app.errors import InputError
-from app.intake.archives import MAX_MEMBERS, unpack
+from app.intake.attachments import MAX_MEMBERS, unpack
 from app.intake.downloads import MAX_DOWNLOAD_BYTES, DownloadError
 from app.intake.draft import draft_report
 from app.model.spec import Submission

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmarks.pitfalls import CASES, faults_of_answer, faults_of_draft, load
 from tests.support.inline import InlineNode
+from tests.support.pitfalls import CASES, faults_of_answer, faults_of_draft, load
 from tests.support.releases import list_releases, real_tools
 
 VERSIONS = ["14.0.6", "15.0.7", "17.0.6", "18.1.8", "19.1.7", "20.1.8"]

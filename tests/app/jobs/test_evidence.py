@@ -7,10 +7,10 @@ import pytest
 
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
-from app.report.sentences import evidence
+from app.report.document import evidence
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history, tool_files
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 
 
 def verdict_on(job, commit):
@@ -20,13 +20,13 @@ def verdict_on(job, commit):
 @pytest.fixture
 def counted(monkeypatch):
     """Makes a script that fails on every nth run of the job, so that no test depends on luck."""
-    lay_out, runs = Reproducer._lay_out, iter(range(1, 10_000))
+    lay_out, runs = Executor._lay_out, iter(range(1, 10_000))
 
     def numbered(self, folder):
         lay_out(self, folder)
         (folder / "work/number").write_text(str(next(runs)))
 
-    monkeypatch.setattr(Reproducer, "_lay_out", numbered)
+    monkeypatch.setattr(Executor, "_lay_out", numbered)
     return lambda nth: f"if (( $(cat number) % {nth} == 0 )); then {BAD}; fi"
 
 

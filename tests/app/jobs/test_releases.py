@@ -9,9 +9,10 @@ import tarfile
 import pytest
 
 from app.jobs.submission import Origin, submit
+from app.model.spec import Submission
 from app.settings import load_settings
 from culprit.commands.flags import JobFlags
-from culprit.jobfile import read_submission
+from culprit.jobfile import read_job
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
@@ -50,9 +51,9 @@ def try_releases(open_service, host):
     """As `culprit releases` does, with the configuration as it then is."""
 
     def run(versions=(), **flags):
-        job = read_submission(JobFlags(**flags), stop_after="releases", versions=versions)
+        job = read_job(JobFlags(**flags), stop_after="releases", versions=versions)
         node = InlineNode(open_service(), host)
-        return node.finish(submit(node.service, job, Origin()))
+        return node.finish(submit(node.service, Submission(**job), Origin()))
 
     return run
 

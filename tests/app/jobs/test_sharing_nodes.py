@@ -97,7 +97,9 @@ def test_a_worker_stops_building_ahead_for_a_real_job(ahead, service, start, rep
 
     def building_ahead():
         with service.db.read() as session:
-            return session.scalar(select(TaskRecord.attempts).join(Job).where(Job.grid.is_not(None), *running_build))
+            return session.scalar(
+                select(TaskRecord.attempts).join(Job).where(Job.coverage.is_not(None), *running_build)
+            )
 
     running_build = (TaskRecord.kind == "build", TaskRecord.state == "running")
     wait_until(building_ahead)

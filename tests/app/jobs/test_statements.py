@@ -5,7 +5,7 @@ import pytest
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
 from app.queue import leases
-from app.report.sentences import evidence
+from app.report.document import evidence
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, gated, make_history
 

@@ -4,8 +4,8 @@ import pytest
 
 from app.notify.outbox import deliver
 from app.notify.senders import configured_senders
-from app.report.markdown import _progress
-from culprit import terminal
+from app.report.markdown import markdown_report
+from culprit import progress
 from tests.support.suspects import job_with_a_cheap_culprit
 
 
@@ -22,7 +22,11 @@ def webhook(slack, monkeypatch):
 def test_a_suspect_shows_while_the_search_goes_on(webhook, slack, node, job):
     found = node.until(node.submit(**job), lambda found: found.progress.suspect)
     deliver(node.service, configured_senders(node.service.settings))
-    told = [*_progress(found), *(str(line) for _, line in terminal._news(found)), *(m["text"] for m in slack.messages)]
+    told = [
+        markdown_report(found),
+        *(str(line) for _, line in progress._verdicts(found)),
+        *(m["text"] for m in slack.messages),
+    ]
     assert sum(f"{job['suspects'][0][:12]} is a suspect" in line for line in told) == 3
     assert (found.cost.builds, node.finish(found.id).conclusion.commit) == (1, job["suspects"][0])
 

@@ -8,7 +8,7 @@ from tests.support.inline import InlineNode
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history
 from workers.building import recipes
 from workers.building.identity import build_tools
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 
 TIME = {"pattern": r"took (\d+)"}
 
@@ -16,7 +16,7 @@ TIME = {"pattern": r"took (\d+)"}
 @pytest.fixture
 def node_at(service, host, monkeypatch):
     """Makes nodes whose runs find their slowness, in per cent, in the file `slowness`."""
-    lay_out, working = Reproducer._lay_out, []
+    lay_out, working = Executor._lay_out, []
 
     def with_slowness(self, folder, *more):
         lay_out(self, folder, *more)
@@ -31,7 +31,7 @@ def node_at(service, host, monkeypatch):
         (node := Node(service, host)).slowness = slowness
         return node
 
-    monkeypatch.setattr(Reproducer, "_lay_out", with_slowness)
+    monkeypatch.setattr(Executor, "_lay_out", with_slowness)
     return make
 
 

@@ -1,11 +1,11 @@
 import random
 
-from app.criteria.criteria import ByRules
-from app.model.evidence import Run, Step
-from app.model.spec import JobSpec
+from app.criteria.by_failure import ByFailure
+from app.criteria.rules import Condition
+from app.model.run import Run, Step
 from app.planner.pass_search import Counted, Invocation, PassSearch
 
-CRITERION = ByRules(JobSpec(command="clang a.c && ./a.out", bad_when={"exit_codes": 1}), frozenset())
+CRITERION = ByFailure(bad_when=(Condition(step="command", exit_codes=(1,)),))
 
 
 def search(exit_code_after):
@@ -15,7 +15,7 @@ def search(exit_code_after):
         run = Run(steps=(Step(name="command", exit_code=exit_code_after(number)),))
         return Counted(run, [Invocation(**where, number=number, pass_name=f"pass {number}", function="f")])
 
-    return PassSearch(CRITERION, None, run_with).find()
+    return PassSearch(CRITERION, None, True, run_with).find()
 
 
 def test_a_program_that_goes_wrong_by_chance_gives_the_first_pass_after_which_it_can():

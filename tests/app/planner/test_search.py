@@ -10,30 +10,30 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.criteria.failures import Failure
+from app.criteria.failure import Failure
 from app.model.builds.attempts import BuildAttempt
 from app.model.builds.needs import infer_needs
 from app.model.evidence import Observation, Provenance
 from app.model.history import End, Ends, Line
 from app.model.spec import Budget, JobSpec
 from app.model.targets import Commit, Revert
-from app.planner.ahead import Grid, plan_grid
 from app.planner.findings import Finding
+from app.planner.goals.build_ahead import Coverage, build_ahead
 from app.planner.ordering.clues import Change, Clues, clues_of, likelihood
 from app.planner.ordering.hints import Dependencies, Hints
 from app.planner.planner import plan
-from app.planner.snapshot import Snapshot, Timing
-from benchmarks.simulation import (
+from app.planner.snapshot import Timing
+from tests.support.simulation import (
     BOTH_ENDS,
     COMPILE_ERROR,
     OUTCOMES,
     OWN,
-    RECIPE,
     Farm,
     Setting,
     commit_at,
     index_of,
     simulate,
+    snapshot_of,
     stored_build,
 )
 
@@ -198,26 +198,26 @@ def test_the_time_left_follows_the_pace_of_the_builds_and_the_nodes():
         ends = Ends(good=End(commit=good), bad=End(commit=bad), tip=bad)
         seen = Observation(Commit(bad), OUTCOMES["bad"], Provenance(toolchain="", configuration=OWN, node=""))
         known = {"observations": [seen] * 3, "builds": [stored_build(1024)], "timings": [Timing(seconds, 5)]}
-        return plan(Snapshot(BOTH_ENDS, RECIPE, ends, line, slots=slots, **known)).progress.seconds_left
+        return plan(snapshot_of(BOTH_ENDS, ends, line, slots=slots, **known)).progress.seconds_left
 
     assert seconds_left(60) == pytest.approx(10 * 60, rel=0.05)
     assert seconds_left(600, slots=3) == pytest.approx(5 * 600, rel=0.05)
 
 
-def test_the_grid_goes_round_commits_that_do_not_build_and_blocks_that_are_stored():
+def test_building_ahead_goes_round_commits_that_do_not_build_and_blocks_that_are_stored():
     line = Line([commit_at(index) for index in range(35)])
     builds = [BuildAttempt(Commit(commit_at(index)), OWN, "node", error=COMPILE_ERROR) for index in (4, 10, 12, 14)]
     ends = Ends(good=None, bad=None, tip=line.commits[-1])
-    snapshot = Snapshot(BOTH_ENDS, RECIPE, ends, line, builds=[*builds, stored_build(17)], slots=9)
-    assert [index_of(task.target) for task in plan_grid(snapshot, Grid(every=8))] == [28, 6]
+    snapshot = snapshot_of(BOTH_ENDS, ends, line, builds=[*builds, stored_build(17)], slots=9)
+    assert [index_of(task.target) for task in build_ahead(snapshot, Coverage(every=8))] == [28, 6]
 
 
 def test_every_commit_is_built_by_following_trunk_and_then_going_back_until_the_pass_is_old():
     line = Line([commit_at(index) for index in range(7)])
     ends = Ends(good=None, bad=None, tip=line.commits[-1])
-    snapshot = Snapshot(BOTH_ENDS, RECIPE, ends, line, builds=[stored_build(2), stored_build(3)], slots=9)
-    assert [index_of(task.target) for task in plan_grid(snapshot, Grid(every=1))] == [4, 5, 6, 1, 0]
-    assert isinstance(plan_grid(replace(snapshot, hours=1), Grid(every=1)), Finding)
+    snapshot = snapshot_of(BOTH_ENDS, ends, line, builds=[stored_build(2), stored_build(3)], slots=9)
+    assert [index_of(task.target) for task in build_ahead(snapshot, Coverage(every=1))] == [4, 5, 6, 1, 0]
+    assert isinstance(build_ahead(replace(snapshot, hours=1), Coverage(every=1)), Finding)
 
 
 CHANGES = {

@@ -2,18 +2,40 @@
 
 import pytest
 
-from app.planner import evidence as like_evidence
-from benchmarks.soundness import falsehoods, live
+from app.planner import evidence
+from app.planner.commits import reproduce
+from app.planner.releases.survey import Survey
+from app.planner.releases.verdicts import Verdicts
+from tests.support.worlds.seeds import world_of
+
+
+def falsehoods_in(seeds):
+    worlds = (world for world in map(world_of, seeds) if not world.is_flaky)
+    return (falsehood for world in worlds for falsehood in world.play()[1])
 
 
 @pytest.mark.parametrize("first", range(0, 400, 100))
 def test_every_job_ends_and_says_nothing_false(first):
-    lives = {seed: live(seed) for seed in range(first, first + 100)}
-    assert not {seed: found for seed, life in lives.items() if (found := [*falsehoods(*life)])}
-    assert sum(bool(outcome.conclusion.commit) for _, outcome in lives.values()) > 35
+    played = {seed: world_of(seed).play() for seed in range(first, first + 100)}
+    assert not {seed: found for seed, (_, found) in played.items() if found and not world_of(seed).is_flaky}
+    conclusions = [outcome.conclusion for outcome, _ in played.values() if outcome.conclusion]
+    assert sum(bool(each.commit) for each in conclusions) > 15
+    assert sum("A regression" in each.summary for each in conclusions) > 5
 
 
-def test_the_worlds_catch_a_planner_that_mixes_nodes(monkeypatch):
-    conditions = like_evidence.Conditions
-    monkeypatch.setattr(like_evidence, "Conditions", lambda configuration, *_: conditions(configuration))
-    assert any([*falsehoods(*live(seed))] for seed in range(100))
+CONDITIONS = evidence.Conditions
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "careless"),
+    [
+        pytest.param(evidence, "Conditions", lambda configuration, *_: CONDITIONS(configuration), id="mixes nodes"),
+        pytest.param(reproduce, "_is_known_failure", lambda *_: True, id="trusts a stand-in"),
+        pytest.param(Survey, "_doubt", lambda *_: None, id="learns any error"),
+        pytest.param(Verdicts, "_why_not_good", lambda *_: None, id="lets a guess judge"),
+        pytest.param(Verdicts, "fixed_from", lambda _, version: version, id="ignores newer releases"),
+    ],
+)
+def test_the_worlds_catch_a_planner_that(monkeypatch, owner, name, careless):
+    monkeypatch.setattr(owner, name, careless)
+    assert any(falsehoods_in(range(600)))

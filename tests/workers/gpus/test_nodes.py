@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from app.config import Limits
-from app.criteria.learning import learn
+from app.criteria.learner import learn
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, cancel
@@ -20,7 +20,7 @@ from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, make_history
 from workers.context import TaskContext
 from workers.gpus.setup import GpuSetup
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 
 A100, H100 = "A100,8,0", "H100,9,0"
@@ -48,11 +48,11 @@ def llvm(host):
 
 
 @pytest.fixture
-def reproducer(host):
+def executor(host):
     def make(node, **fields):
         spec = Submission(**fields)
         gpus = GpuSetup.for_job(node.pool, spec, {}, infer_needs(spec, {}), Requirements(gpus=spec.gpu))
-        return Reproducer(spec, {}, host, Limits(), TaskContext(), gpus)
+        return Executor(spec, {}, host, Limits(), TaskContext(), gpus)
 
     return make
 
@@ -149,30 +149,30 @@ def test_an_unwell_gpu_gives_no_verdict_and_rests_until_it_passes(node_with, his
     assert unwell.pool.equipment.gpus[0].fault is None
 
 
-def test_only_the_run_step_sees_a_gpu_and_only_one(node_with, reproducer, llvm):
+def test_only_the_run_step_sees_a_gpu_and_only_one(node_with, executor, llvm):
     node = node_with(H100, H100)
     show = "echo $CUDA_VISIBLE_DEVICES $OMP_TARGET_OFFLOAD"
-    run = reproducer(node, command=show, run=show, control=show, gpu="nvidia").run(llvm)
+    run = executor(node, command=show, run=show, control=show, gpu="nvidia").run(llvm)
     outputs = {step.name: step.output.strip() for step in run.steps}
     assert outputs == {"command": "", "run": f"{node.pool.equipment.gpus[0].id} MANDATORY", "control": ""}
 
 
-def test_a_gpu_runs_one_reproducer_at_a_time(node_with, reproducer, llvm):
+def test_a_gpu_runs_one_reproducer_at_a_time(node_with, executor, llvm):
     node, clock = node_with(H100), "date +%s.%N; sleep 0.3; date +%s.%N"
     with ThreadPoolExecutor() as pool:
-        runs = pool.map(lambda _: reproducer(node, **ON_GPU | {"run": clock}).run(llvm), range(3))
+        runs = pool.map(lambda _: executor(node, **ON_GPU | {"run": clock}).run(llvm), range(3))
     spans = sorted(tuple(map(float, run.outcome.output.split())) for run in runs)
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
 
 
-def test_a_hung_kernel_times_out_and_frees_the_gpu(node_with, reproducer, llvm):
+def test_a_hung_kernel_times_out_and_frees_the_gpu(node_with, executor, llvm):
     node = node_with(H100)
-    assert reproducer(node, **ON_GPU | {"run": "sleep 600", "timeout": 2}).run(llvm).outcome.timed_out
-    assert reproducer(node, **ON_GPU | {"run": "true"}).run(llvm).outcome.succeeded
+    assert executor(node, **ON_GPU | {"run": "sleep 600", "timeout": 2}).run(llvm).outcome.timed_out
+    assert executor(node, **ON_GPU | {"run": "true"}).run(llvm).outcome.succeeded
 
 
 @pytest.mark.parametrize("tool", ["llc", "clang"])
-def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, reproducer, llvm, tmp_path, tool):
+def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, executor, llvm, tmp_path, tool):
     node = node_with(H100)
     job = {"command": f"{tool} --version # sm_90", "run": "true", "gpu": "nvidia"}
     broken = tmp_path / "broken" / "bin" / tool
@@ -181,7 +181,7 @@ def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, reproducer,
     broken.chmod(0o755)
 
     def verdict(toolchain, **more):
-        run = reproducer(node, **job | more).run(toolchain)
+        run = executor(node, **job | more).run(toolchain)
         return learn(Submission(**job | more), []).judge(run)
 
     assert verdict(llvm).verdict == "good"

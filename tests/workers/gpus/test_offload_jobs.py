@@ -12,7 +12,6 @@ from app.model.gpu.equipment import Equipment, Gpu, Toolkit
 from app.model.gpu.offload import compiles
 from app.model.gpu.preflight import OldestClang, place
 from app.model.nodes import Requirements
-from app.model.scripts import simple_commands
 from app.model.spec import JobSpec
 from examples.history import History
 from tests.support.inline import InlineNode
@@ -21,7 +20,7 @@ from workers.gpus.canary import toolchain_canary
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
 from workers.gpus.toolkits import DOWNLOADS, find_toolkits
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 
 NVIDIA = "-fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -Xopenmp-target=nvptx64-nvidia-cuda -march=sm_80"
@@ -131,7 +130,7 @@ def test_the_examples_are_jobs_that_can_be_placed(path):
 def test_the_openmp_canary_takes_the_jobs_own_flags():
     spec = JobSpec(command=f"clang++ -O3 {NVIDIA} -foffload-lto -DX=1 a.cpp -o a")
     gpu = Gpu(id="0", model="H100", architecture="sm_90", driver="580")
-    canary = toolchain_canary(gpu, infer_needs(spec, {}), compiles(simple_commands(spec, {})))
+    canary = toolchain_canary(gpu, infer_needs(spec, {}), compiles(spec.executor.commands({})))
     assert canary.compile == f'clang -O1 {NVIDIA} -foffload-lto "$KERNELS/openmp.c" -o canary'
 
 
@@ -212,8 +211,8 @@ def test_device_code_is_offered_no_float128_by_a_new_glibc(service, host, target
     }
     spec = JobSpec(command=f"clang --target={target} -nogpulib -isystem glibc -E -P a.c")
     gpus = GpuSetup(GpuPool(service.settings, host), [], [], None, offloads=True)
-    reproducer = Reproducer(spec, files, host, service.settings.operator.limits, TaskContext(), gpus)
-    assert reproducer.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]
+    executor = Executor(spec, files, host, service.settings.operator.limits, TaskContext(), gpus)
+    assert executor.run(Toolchain(host.prefix, is_llvm=False)).steps[0].output.split() == [offered, "1"]
 
 
 def test_an_openmp_program_that_runs_avoids_the_binaries_of_cuda_13():

@@ -3,7 +3,7 @@
 import pytest
 
 from app.jobs.results import artifact
-from app.planner import later_stages
+from app.planner.goals import examine
 from tests.support.crashes import CRASHING_IR, CRASHING_OPT, OVERFLOW_C, RELEASES, UNSELECTABLE_C
 from tests.support.inline import InlineNode
 from tests.support.projects import AS_LLC, make_history
@@ -114,7 +114,7 @@ def test_a_search_finds_the_pass_on_a_release_before_it_builds(node, commits):
 
 
 def test_the_commit_does_not_wait_for_a_slow_pass(node, commits, monkeypatch):
-    monkeypatch.setattr(later_stages, "SECONDS_DURING_A_SEARCH", 0)
+    monkeypatch.setattr(examine, "SECONDS_DURING_A_SEARCH", 0)
     job = node.until(node.submit(good=commits[0], bad=commits[-1], **LEA), lambda job: job.conclusion)
     assert job.conclusion.commit == commits[3] and job.explanation.out_of_time and job.awaits_answers
     job = node.finish(job.id)

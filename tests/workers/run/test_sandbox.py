@@ -1,4 +1,4 @@
-"""What a stranger's reproducer, or build script, cannot do."""
+"""What a stranger's executor, or build script, cannot do."""
 
 import contextlib
 import io
@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from app.config import Limits
-from app.criteria.learning import learn
+from app.criteria.learner import learn
 from app.errors import InputError, MachineError
 from app.jobs.results import read_logs
 from app.model.spec import Submission
@@ -19,7 +19,7 @@ from tests.support.archives import tar
 from tests.support.projects import BAD, CMAKE, GOOD, make_history
 from workers.context import TaskContext
 from workers.packages.host import Host
-from workers.run.executor import Reproducer
+from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 
 FILL_A_MEMFD = """import os, time
@@ -39,7 +39,7 @@ def toolchain(home):
 def run(host, toolchain):
     def run_command(command, limits=None, **fields):
         job = Submission(command=command, **fields)
-        return Reproducer(job.spec, job.files, host, Limits(**limits or {}), TaskContext()).run(
+        return Executor(job.spec, job.files, host, Limits(**limits or {}), TaskContext()).run(
             Toolchain(toolchain, True)
         )
 
@@ -173,6 +173,6 @@ def test_without_a_working_sandbox_a_worker_refuses_jobs(host, tmp_path):
     bwrap.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n")
     bwrap.chmod(0o755)
     job = Submission(command="exit 1")
-    blocked = Reproducer(job, {}, Host(host.home, tmp_path / "tools", True), Limits(), TaskContext())
+    blocked = Executor(job, {}, Host(host.home, tmp_path / "tools", True), Limits(), TaskContext())
     with pytest.raises(MachineError, match=r"The sandbox failed \(bwrap: setting up uid map.*allow"):
         blocked.run(Toolchain(tmp_path, False))

@@ -1,0 +1,83 @@
+"""Bad is what the job's rules say, or the failure that a bad toolchain was seen to have."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from app.criteria.criterion import Criterion, Judgement
+from app.criteria.failure import ASSERTIONS, Failure
+from app.criteria.gaps import why_void
+from app.criteria.reading import read_failure
+from app.model.run import Run
+from app.model.wording import generalize
+
+if TYPE_CHECKING:
+    from app.criteria.samples import Samples
+
+from dataclasses import replace
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByFailure(Criterion):
+    kind: Literal["failure"] = "failure"
+    failures: tuple[Failure, ...] = ()
+    proper_errors: frozenset[str] | None = frozenset()
+    """Those with which a good toolchain refuses this input, because it is invalid. None stands for any."""
+    is_about_assertion: bool = False
+
+    @classmethod
+    def from_failing(cls, samples: Samples) -> ByFailure:
+        criterion = cls(**samples.shared, is_about_assertion=samples.kind == "assertion")
+        if criterion.bad_when and not samples.symptom:
+            return criterion
+        seen = list(filter(None, map(criterion._failure_in, samples.teaching)))
+        failures = [failure for failure in seen if samples.fits(failure)]
+        if failures and samples.symptom:  # one defect changes its place and its words over the years
+            failures += filter(samples.fits, filter(None, map(criterion._failure_in, samples.beside)))
+        distinct = (each for index, each in enumerate(failures) if not any(map(each.matches, failures[:index])))
+        return replace(criterion, failures=tuple(distinct), proper_errors=samples.proper_errors)
+
+    def decide(self, run: Run) -> Judgement | None:
+        failure = self._failure_in(run)
+        if self.meets(self.bad_when, run):
+            return Judgement("bad", str(read_failure(run.outcome) or ""))
+        if failure and any(map(failure.matches, self.failures)):
+            is_doubtful = failure.kind in ("exit", "wrong") and self.warning(run)
+            return None if is_doubtful else Judgement("bad", str(failure))
+        if self.good_when:
+            return Judgement("good") if self.meets(self.good_when, run) else None
+        if failure and self._is_proper(failure):
+            return Judgement("good", f"ends properly, with {failure}")
+        return Judgement("good") if self.ran_cleanly(run) else None
+
+    def describe(self) -> str:
+        return ", or ".join(map(str, self.failures or self.bad_when))
+
+    def is_surely_bad(self, run: Run) -> bool:
+        failure = self._failure_in(run)
+        return not failure or self.meets(self.bad_when, run) or "same" in map(failure.likeness, self.failures)
+
+    @property
+    def needs_assertions(self) -> bool:
+        return self.is_about_assertion or (bool(self.failures) and all(map(_is_a_check, self.failures)))
+
+    def _failure_in(self, run: Run) -> Failure | None:
+        if why_void(run, self.bad_when) or any(rule.holds(run) for rule in self.good_when):
+            return None
+        failure = read_failure(run.outcome)
+        return failure or (Failure("wrong", "exit code 0 without meeting good_when") if self.good_when else None)
+
+    def _is_proper(self, error: Failure) -> bool:
+        """Any other error may only mean that the toolchain did not get as far as the failure."""
+        if not error.is_clean_error or error.by_driver:
+            return False
+        before_a_crash = {generalize(each.source_error) for each in self.failures if each.in_llvm and each.source_error}
+        return self.proper_errors is None or generalize(error.text) in self.proper_errors | before_a_crash
+
+
+def _is_a_check(failure: Failure) -> bool:
+    """A released clang does not run the verifier either."""
+    return failure.step == "command" and (
+        failure.kind in ASSERTIONS or (failure.kind == "verifier" and failure.by_driver)
+    )

@@ -1,0 +1,43 @@
+"""Cuts long output for storage, keeping the lines that a verdict could depend on."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from app.criteria.reading import TELLING_LINES
+from app.model.patterns import per_line
+
+_END_CHARACTERS = 24_000
+_MATCHES_PER_PATTERN = 20
+_CONTEXT_CHARACTERS = 1000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+def condense(output: str, patterns: Sequence[str]) -> str:
+    output = _COLOUR.sub("", output).replace("\r\n", "\n").replace("\0", "\ufffd")
+    if len(output) <= 3 * _END_CHARACTERS:
+        return output
+    spans = {(0, _END_CHARACTERS), (len(output) - _END_CHARACTERS, len(output))}
+    for pattern in (*patterns, *TELLING_LINES):
+        found = [match.span() for match in islice(per_line(pattern).finditer(output), _MATCHES_PER_PATTERN)]
+        # UNREACHABLE and the verifier give their reasons in the lines above.
+        spans |= {*found, *((max(start - 4 * _CONTEXT_CHARACTERS, 0), start) for start, _ in found[:1])}
+    pieces, done = [], 0
+    for start, end in sorted(_whole_lines(output, *span) for span in spans):
+        if start > done:
+            # The checksum lets two outputs that differ only here be told apart.
+            checksum = hashlib.sha256(output[done:start].encode()).hexdigest()[:16]
+            pieces.append(f"\n[{start - done} characters cut, checksum {checksum}]\n")
+        pieces.append(output[max(start, done) : end])
+        done = max(done, end)
+    return "".join(pieces)
+
+
+def _whole_lines(output: str, start: int, end: int) -> tuple[int, int]:
+    end = min(end, start + _END_CHARACTERS)
+    line_end = output.find("\n", end)
+    return (
+        max(output.rfind("\n", 0, start) + 1, start - _CONTEXT_CHARACTERS),
+        min(line_end + 1 if line_end >= 0 else len(output), end + _CONTEXT_CHARACTERS),
+    )

@@ -1,0 +1,14 @@
+"""What a worker works out before a reproducer can be run."""
+
+from app.model.builds.recipe import Recipe
+from app.model.gpu.equipment import Placement
+from app.model.value import Value
+
+
+class Setup(Value):
+    recipe: Recipe
+    placement: Placement = Placement()
+    offers: tuple[tuple[str, ...], ...] = ()
+    """The prebuilt releases to try. Each is followed by those that may take its place if it cannot be installed."""
+    left_out: dict[str, str] = {}
+    """Those that nobody offers, each with the reason."""

@@ -1,0 +1,1 @@
+"""What the runs on commits show, and which to run next."""

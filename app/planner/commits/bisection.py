@@ -1,0 +1,126 @@
+"""The like evidence laid out on the line of commits, and what it says about where the change lies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from app.criteria.criterion import Tally
+from app.model.history import Line, ReleaseTag
+from app.model.run import Verdict
+from app.model.spec import Overrule
+from app.model.targets import Commit, Target
+from app.planner.commits.belief import Belief, Weights
+from app.planner.commits.priors import prior
+from app.planner.commits.reproduce import Reproduction
+from app.planner.evidence import LikeEvidence
+from app.planner.releases.verdicts import Verdicts
+
+T = TypeVar("T")
+
+
+class Window(NamedTuple):
+    """The change lies after the position `good` (-1 if nothing good was found), up to `bad`."""
+
+    good: int
+    bad: int
+
+    def holds(self, position: int) -> bool:
+        """Between its edges."""
+        return self.good < position < self.bad
+
+
+@dataclass(frozen=True)
+class Bisection:
+    evidence: LikeEvidence
+    line: Line
+    reproduction: Reproduction
+    releases: Verdicts
+
+    @cached_property
+    def last(self) -> int:
+        """The search ends at the failing commit that it started from."""
+        return self.line.position[self.reproduction.commit]
+
+    def at(self, position: int) -> Commit:
+        return Commit(self.line.commits[position])
+
+    def on_line(self, by_target: Mapping[Target, T]) -> dict[int, T]:
+        position = self.line.position
+        return {position[t.hash]: v for t, v in by_target.items() if isinstance(t, Commit) and t.hash in position}
+
+    @cached_property
+    def measured(self) -> dict[int, Tally]:
+        """Of every position that was run."""
+        return {p: self.reproduction.criterion.tally(runs) for p, runs in self.on_line(self.evidence.runs).items()}
+
+    @cached_property
+    def overrules(self) -> dict[int, Overrule]:
+        given = self.on_line({Commit(commit): verdict for commit, verdict in self.evidence.ends.overrule.items()})
+        return {position: verdict for position, verdict in given.items() if position < self.last}
+
+    @cached_property
+    def certain(self) -> Window:
+        """The user's verdicts are certain, so they move the ends."""
+        good = max((p for p, verdict in self.overrules.items() if verdict == "good"), default=-1)
+        bad = min((p for p, verdict in self.overrules.items() if verdict == "bad" and p > good), default=self.last)
+        return Window(good, bad)
+
+    @cached_property
+    def tallies(self) -> dict[int, Tally]:
+        """Those that count."""
+        in_range = range(self.certain.good + 1, self.last + 1)
+        return {p: tally for p, tally in self.measured.items() if p in in_range and p not in self.overrules}
+
+    @cached_property
+    def unrunnable(self) -> set[int]:
+        skipped = {position for position, verdict in self.overrules.items() if verdict == "skip"}
+        return skipped | self.on_line(self.evidence.builds.errors).keys()
+
+    @cached_property
+    def stored(self) -> set[int]:
+        """Positions that cost no build."""
+        return self.on_line(self.evidence.builds.stored).keys() - self.unrunnable
+
+    @cached_property
+    def prior(self) -> Weights:
+        """That each position is the first bad one. Position 0 stands for "nothing in the range is good"."""
+        weights = prior(self.last + 1, self._release_positions(), self.evidence.ends.good is not None)
+        weights[: self.certain.good + 1] = weights[self.certain.bad + 1 :] = 0
+        return weights
+
+    @cached_property
+    def belief(self) -> Belief:
+        judged = {position: tally for position, tally in self.tallies.items() if tally.verdict != "other"}
+        return Belief(self.prior, judged | dict.fromkeys({*self.certain} - {-1, self.last}, Tally()))
+
+    @cached_property
+    def window(self) -> Window:
+        """The likeliest one between two neighbouring verdicts."""
+        return Window(*self.belief.edges(self.belief.best, self.belief.best))
+
+    @property
+    def confidence(self) -> float:
+        """In the window."""
+        return float(self.belief.probability[self.belief.best])
+
+    @property
+    def is_flaky(self) -> bool:
+        return any(tally.bad and tally.good for tally in self.tallies.values())
+
+    def untestable_in(self, window: Window) -> list[int]:
+        """For a window that holds no verdict of good or bad."""
+        return sorted(filter(window.holds, {*self.unrunnable, *self.tallies}))
+
+    def candidates(self, window: Window) -> tuple[str, ...]:
+        """The commits, oldest first, that could have made the change."""
+        return self.line.changes_between(max(window.good, 0), window.bad)
+
+    def place_of(self, tag: ReleaseTag) -> int | None:
+        """Release tags are not on main: a release that is not on the line stands at its branch point."""
+        return self.line.position.get(tag.commit, self.line.position.get(tag.branch_point))
+
+    def _release_positions(self) -> list[tuple[int, Verdict]]:
+        verdicts = {release.version: release.verdict for release in self.releases.rows}
+        places = ((self.place_of(tag), verdicts.get(tag.version)) for tag in self.evidence.ends.releases)
+        return [(place, verdict) for place, verdict in places if verdict and place is not None and place < self.last]

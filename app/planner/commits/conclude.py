@@ -1,0 +1,159 @@
+"""From a bisection that is over, or is stopped, to its finding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median
+
+from app.criteria.criterion import Tally
+from app.model.history import ReleaseTag
+from app.model.result import Suspect
+from app.model.run import Verdict
+from app.model.targets import Commit
+from app.planner.commits.bisection import Bisection, Window
+from app.planner.commits.confirm import Pair
+from app.planner.commits.narrow import SURE_TO_NAME, Contradiction
+from app.planner.evidence import Probe
+from app.planner.findings import (
+    Bracket,
+    Contradicted,
+    Culprit,
+    Edge,
+    FailsOnAnything,
+    Finding,
+    GoneOnTrunk,
+    Halt,
+    NothingGood,
+    Obstacle,
+    Reason,
+    Remark,
+    RicherBuilds,
+    Stopped,
+    Suspected,
+    Untestable,
+    UnusedOverrule,
+)
+
+
+def conclude(bisection: Bisection) -> Finding | list[Probe]:
+    """For a window that cannot be narrowed."""
+    good, bad = bisection.window
+    if good < 0:
+        return _nothing_good(bisection)
+    if bad - good > 1:
+        return _untestable(bisection)
+    pair = Pair(bisection, bisection.at(good), bisection.at(bad))
+    if doubt := pair.doubt():
+        return [doubt] if isinstance(doubt, Probe) else _finding(bisection, doubt, confidence=0)
+    if isinstance(revert := pair.trial_revert(), Probe):
+        return [revert]
+    finding = _finding(bisection, Culprit(revert))
+    return replace(finding, remarks=(*filter(None, [pair.alternated]), *finding.remarks))
+
+
+def stopped_early(bisection: Bisection, halt: Halt) -> Finding:
+    """With the window that the job's progress has shown."""
+    good_seen = any(tally.verdict == "good" for tally in bisection.tallies.values()) or bisection.window.good >= 0
+    return _finding(bisection, Stopped(halt, good_seen))
+
+
+def suspected(bisection: Bisection, suspect: Suspect) -> Finding:
+    base = _edge(bisection, bisection.line.position[suspect.base], "bad")
+    bracket = Bracket((suspect.commit,), bad=base, fixed_in=_fixed_in(bisection))
+    return Finding(Suspected(), bracket, remarks=tuple(_remarks(bisection)), stand_in=bisection.reproduction.unvouched)
+
+
+def contradicted(bisection: Bisection, contradiction: Contradiction) -> Finding:
+    good, bad, confidence = bisection.belief.credible(SURE_TO_NAME)
+    reason = Contradicted(bisection.line.commits[contradiction.position], bisection.tallies[contradiction.position])
+    return _finding(bisection, reason, Window(good, bad), confidence)
+
+
+def _nothing_good(bisection: Bisection) -> Finding:
+    evidence, far_end, bad = bisection.evidence, bisection.line.commits[0], bisection.window.bad
+    given = evidence.ends.good
+    if bad:
+        finding = _finding(bisection, NothingGood(_obstacle(bisection, bad - 1)), confidence=0)
+        return replace(finding, output=evidence.output_of(far_end), unbuilt=(bisection.line.commits[bad - 1], far_end))
+    if bisection.line.is_backwards and far_end == evidence.ends.tip:
+        reason = NothingGood("not_fixed")
+    elif given:
+        reason = NothingGood("good_end_fails" if given.commit == far_end else "other_branch")
+    else:
+        reason = NothingGood("always_failed")
+    return _finding(bisection, reason, confidence=0)
+
+
+def _untestable(bisection: Bisection) -> Finding:
+    good, bad = window = bisection.window
+    obstacles = tuple(dict.fromkeys(_obstacle(bisection, position) for position in (good + 1, bad - 1)))
+    finding = _finding(bisection, Untestable(len(bisection.untestable_in(window)), obstacles))
+    return replace(finding, unbuilt=(bisection.line.commits[good + 1], bisection.line.commits[bad - 1]))
+
+
+def _obstacle(bisection: Bisection, position: int) -> Obstacle:
+    unrunnable = bisection.evidence.obstacle_to(bisection.line.commits[position])
+    return unrunnable or Obstacle("other", bisection.measured[position].reason)
+
+
+def _finding(
+    bisection: Bisection, reason: Reason, window: Window | None = None, confidence: float | None = None
+) -> Finding:
+    good, bad = window = window or bisection.window
+    confidence = bisection.confidence if confidence is None else confidence
+    if good < 0:  # part of that window's probability is that no candidate made the change
+        confidence *= 1 - float(bisection.prior[0] / bisection.prior[: bad + 1].sum())
+    bracket = Bracket(
+        bisection.candidates(window),
+        confidence,
+        _edge(bisection, good, "good") if good >= 0 else None,
+        _edge(bisection, bad, "bad"),
+        _fixed_in(bisection),
+    )
+    return Finding(reason, bracket, remarks=tuple(_remarks(bisection)), stand_in=bisection.reproduction.unvouched)
+
+
+def _edge(bisection: Bisection, position: int, verdict: Verdict) -> Edge:
+    commit, criterion = bisection.at(position), bisection.reproduction.criterion
+    runs = bisection.evidence.runs_of(commit)
+    numbers = criterion.numbers(runs)
+    return Edge(
+        commit.hash,
+        bisection.measured.get(position, Tally()),
+        bisection.overrules.get(position),
+        median(numbers) if numbers else None,
+        next((run.outcome.output for run in runs if criterion.judge(run).verdict == verdict), None),
+    )
+
+
+def _remarks(bisection: Bisection) -> Iterator[Remark]:
+    evidence, snapshot, ends = bisection.evidence, bisection.evidence.snapshot, bisection.evidence.ends
+    yield from bisection.reproduction.stand_ins
+    if evidence.fails_on_anything(bad := bisection.line.commits[bisection.window.bad]) and evidence.recipe_works:
+        yield FailsOnAnything(bad)
+    on_trunk = bisection.reproduction.criterion.tally(evidence.runs_of(Commit(ends.tip)))
+    if not snapshot.spec.seeks_fix and not ends.bad and on_trunk.verdict == "good":
+        yield GoneOnTrunk(ends.tip)
+    for commit, verdict in ends.overrule.items():
+        if commit not in bisection.line.position or (commit, verdict) == (bisection.reproduction.commit, "good"):
+            yield UnusedOverrule(commit)
+    if evidence.conditions.configuration != snapshot.configuration:
+        yield from [RicherBuilds(b.needs, snapshot.recipe.needs) for b in evidence.builds.built.values() if b.needs][:1]
+
+
+def _fixed_in(bisection: Bisection) -> str | None:
+    """The first release after the failing commit that passes. A few passes say little about a flaky failure."""
+    if bisection.line.is_backwards or bisection.is_flaky:
+        return None
+    later = _later_releases(bisection)
+    return bisection.releases.fixed_from(later[0].version) if later else None
+
+
+def _later_releases(bisection: Bisection) -> Sequence[ReleaseTag]:
+    tags = bisection.evidence.ends.releases
+    if own := [index for index, tag in enumerate(tags) if tag.commit == bisection.reproduction.commit]:
+        return tags[own[-1] + 1 :]
+    places = {index: place for index, tag in enumerate(tags) if (place := bisection.place_of(tag)) is not None}
+    if earlier := [index for index, place in places.items() if place < bisection.last]:
+        return tags[earlier[-1] + 1 :]
+    # Where the range holds no release, nothing shows on which side of it they lie.
+    return tags[min(places) :] if places else ()

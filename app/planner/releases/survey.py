@@ -1,0 +1,218 @@
+"""One reproducer's runs on the prebuilt releases, and the failure that they show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from app.criteria.by_output import marks_of
+from app.criteria.criterion import Criterion
+from app.criteria.failure import ABORTS, Failure
+from app.criteria.learner import MoreRuns, comparison_for, criterion_of, learn
+from app.criteria.reading import read_failure
+from app.criteria.samples import Samples, is_as_quoted
+from app.criteria.unlearned import EndName, NoCriterion
+from app.model.revisions import newest_matching, release_in, version_key
+from app.model.run import Run
+from app.model.spec import JobSpec
+from app.model.targets import Release
+from app.planner.evidence import PREBUILT, LikeEvidence, Probe
+from app.planner.snapshot import Snapshot
+from app.planner.tasks import GivenUp
+
+_ATTEMPTS = 9  # of the release that is said to fail
+
+
+class Shown(NamedTuple):
+    criterion: Criterion
+    on: str
+    against: str | None = None
+    """The release that it was held against, if it exits 0."""
+
+
+class Unshown(NamedTuple):
+    why: NoCriterion | None = None
+    """Of the release that was likeliest to fail."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    snapshot: Snapshot
+    is_likeliest: bool = True
+    """A report's other candidates get one run on each release."""
+
+    @property
+    def spec(self) -> JobSpec:
+        return self.snapshot.spec
+
+    @cached_property
+    def evidence(self) -> LikeEvidence:
+        on_releases = (seen for seen in self.snapshot.facts.observations if isinstance(seen.target, Release))
+        return LikeEvidence.choose(self.snapshot, on_releases, PREBUILT)
+
+    def runs(self, version: str | None) -> Sequence[Run]:
+        return self.evidence.runs_of(Release(version)) if version else ()
+
+    def loss_of(self, version: str) -> GivenUp | None:
+        return self.snapshot.facts.given_up.get(Release(version))
+
+    @cached_property
+    def _offered(self) -> list[str]:
+        chosen = (next((v for v in offer if not self.loss_of(v)), offer[0]) for offer in self.snapshot.setup.offers)
+        return sorted(set(chosen), key=version_key)
+
+    @cached_property
+    def versions(self) -> list[str]:
+        """Those that get a verdict, oldest first. The ends are run even if they are not among them."""
+        asked = {self._nearest(release_in(text)) for text in self.spec.versions}
+        return [version for version in self._offered if version in asked or not asked]
+
+    @cached_property
+    def available(self) -> list[str]:
+        return [version for version in self.versions if not self.loss_of(version)]
+
+    @cached_property
+    def named_ends(self) -> tuple[str | None, str | None]:
+        """The good and the bad one, where they are releases."""
+        if not (ends := self.snapshot.ends):
+            return release_in(self.spec.good), release_in(self.spec.bad)
+        return ends.good.release if ends.good else None, ends.bad.release if ends.bad else None
+
+    @cached_property
+    def bad(self) -> str | None:
+        version = self._nearest(self.named_ends[1])
+        return None if not version or self.loss_of(version) else version
+
+    @cached_property
+    def good(self) -> str | None:
+        version = self._nearest(self.named_ends[0])
+        return None if not version or self.loss_of(version) or version == self.bad else version
+
+    def _nearest(self, wanted: str | None) -> str | None:
+        """Another of its major stands in for a release that is not prebuilt."""
+        if not wanted:
+            return None
+        return newest_matching(wanted, self._offered) or newest_matching(wanted.partition(".")[0], self._offered)
+
+    @property
+    def untried(self) -> list[Probe]:
+        return [Probe(Release(version)) for version in reversed(self.available) if not self.runs(version)]
+
+    @cached_property
+    def samples(self) -> Samples:
+        """With no run yet."""
+        return Samples(self.spec, are_releases=True)
+
+    @cached_property
+    def suspects(self) -> list[str]:
+        """The releases on which the failure may be learned, the likeliest first."""
+        # Only a job that says what its failure is can find it elsewhere than at its bad end.
+        if self.spec.metric or (self.bad and not (self.samples.symptom or self.samples.has_a_check)):
+            return [self.bad] if self.bad else []
+        return list(dict.fromkeys(filter(None, [self.bad, *reversed(self.available)])))
+
+    @cached_property
+    def learned(self) -> Shown | Unshown | list[Probe]:
+        first = None
+        for version in self.suspects:
+            if not isinstance(outcome := self._learn_on(version), Unshown):
+                return outcome
+            first = first or outcome
+        return first or Unshown()
+
+    @property
+    def shown(self) -> Shown | None:
+        return self.learned if isinstance(self.learned, Shown) else None
+
+    def _learn_on(self, version: str) -> Shown | Unshown | list[Probe]:
+        samples = self._samples_on(version)
+        criterion = criterion_of(samples)
+        if (run := criterion.example(samples.bad)) and (doubt := self._doubt(version, criterion, run)):
+            return doubt
+        comparison = comparison_for(samples)
+        if comparison and version != self.suspects[0]:
+            samples = replace(samples, good=None)
+        learned = self._learn(version, self.good, samples)
+        if isinstance(learned, Unshown) and comparison and version == self.bad and not self.good:
+            return self.untried or self._with_a_guessed_good(version, samples) or learned
+        return learned
+
+    def _learn(self, bad: str, good: str | None, samples: Samples) -> Shown | Unshown | list[Probe]:
+        is_patient = bad == self.bad and self.is_likeliest
+        learned = learn(samples, min(self.spec.budget.attempts, _ATTEMPTS) if is_patient else 1)
+        if isinstance(learned, MoreRuns):
+            return [Probe(Release(good if learned.end == "good" and good else bad), learned.count)]
+        if not isinstance(learned, Criterion):
+            return Unshown(learned)
+        return Shown(learned, bad, good if comparison_for(samples) else None)
+
+    def _with_a_guessed_good(self, bad: str, samples: Samples) -> Shown | list[Probe] | None:
+        """The nearest release that exits 0 too, and prints something else."""
+        for other in self.nearest_to(bad):
+            run = self.runs(other)[0]
+            if run.outcome.succeeded and marks_of(run) != marks_of(samples.bad[0]):
+                learned = self._learn(bad, other, replace(samples, good=self.runs(other)))
+                if not isinstance(learned, Unshown):
+                    return learned
+        return None
+
+    def _doubt(self, version: str, criterion: Criterion, run: Run) -> Unshown | list[Probe] | None:
+        """A plain error may be the command's fault, or mean only that the release is too old for the input."""
+        failure, symptom = criterion.unasked_failure(run), self.spec.symptom
+        if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):
+            return None
+        if failure.may_be_the_jobs and (self.spec.is_guess or (failure.is_absence and version != self.bad)):
+            return Unshown()
+        if symptom and failure.is_compilers and version != self.suspects[0]:  # not where the report puts it
+            return Unshown()
+        needs_a_pass = failure.may_be_the_jobs or self.spec.is_guess
+        if not needs_a_pass or any(criterion.tally(self.runs(other)).good for other in self._offered):
+            return None
+        return self.untried or Unshown()
+
+    def _samples_on(self, version: str) -> Samples:
+        claims: dict[EndName, bool] = {"good": bool(self.good), "bad": version == self.bad}
+        older, newer = self._around(version)
+        beside = [*takewhile(self._goes_on_failing, older), *takewhile(self._goes_on_failing, newer)]
+        return replace(
+            self.samples,
+            bad=self.runs(version),
+            good=self.runs(self.good) if self.good else None,
+            claimed=frozenset(end for end in claims if claims[end]),
+            beside=[run for other in beside for run in self.runs(other)],
+            newer=[run for other in newer for run in self.runs(other)],
+        )
+
+    def _goes_on_failing(self, version: str) -> bool:
+        """One that cannot take the input does not end a stretch of failing releases."""
+        failures = filter(None, (read_failure(run.outcome) for run in self.runs(version)))
+        return any(failure.kind in ("rejected", "missing") or self.samples.fits(failure) for failure in failures)
+
+    def _around(self, version: str) -> tuple[list[str], list[str]]:
+        """The older and the newer releases, the nearest first."""
+        key = version_key(version)
+        older = [other for other in reversed(self.available) if version_key(other) < key]
+        return older, [other for other in self.available if version_key(other) > key]
+
+    def nearest_to(self, version: str) -> list[str]:
+        older, newer = self._around(version)
+        return older + newer
+
+    @property
+    def has_passed(self) -> bool:
+        """Some release got to the end of the reproducer."""
+        return any(read_failure(run.outcome) is None for runs in self.evidence.runs.values() for run in runs)
+
+    @property
+    def likeliest_run(self) -> tuple[str, Run] | None:
+        """On the release that should have shown the failure."""
+        return next(((version, self.runs(version)[0]) for version in self.suspects if self.runs(version)), None)
+
+    @property
+    def jobs_fault(self) -> Failure | None:
+        """A failure that a wrong command would cause, and that no release gets past."""
+        if not isinstance(self.learned, Unshown) or self.untried or self.has_passed or not self.likeliest_run:
+            return None
+        failure = read_failure(self.likeliest_run[1].outcome)
+        return failure if failure and failure.may_be_the_jobs and failure.kind != "rejected" else None

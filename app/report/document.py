@@ -1,0 +1,134 @@
+"""A job's answer as one document. The terminal, the page, Markdown and Slack each only lay it out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from app.model.history import CommitInfo
+from app.model.result import OPEN_STATES, Conclusion, JobResult, ReleaseVerdict
+from app.model.run import Verdict
+from app.report.sentences import commits_left, counted, duration, first_build, suspicion
+
+_HEADINGS = {
+    "culprit": "Culprit found",
+    "suspect": "Suspect found",
+    "range": "Narrowed to a range",
+    "not_reproduced": "Not reproduced",
+    "no_good_revision": "No good revision",
+    "inconclusive": "Inconclusive",
+    "releases": "Releases tried",
+    "explained": "Passes tried",
+    "reduced": "Reduction tried",
+}
+_REVERT = {
+    "cures": "Reverting it on the bad end cures the failure.",
+    "does_not_cure": (
+        "Reverting it on the bad end does not cure the failure. That casts doubt on it: "
+        "what fails at the bad end may have another cause, or a second one."
+    ),
+    "conflicts": "It no longer reverts cleanly on the bad end.",
+    "untestable": "With it reverted, the bad end cannot be built or judged.",
+}
+
+
+class Output(NamedTuple):
+    verdict: Verdict
+    revision: str | None
+    text: str
+
+    @property
+    def label(self) -> str:
+        return "Output" if self.verdict == "other" else f"{self.verdict.capitalize()} output"
+
+
+@dataclass(frozen=True)
+class Document:
+    heading: str
+    title: str
+    error: str | None
+    summary: str | None
+    status: list[str]
+    """Of a job that is still open."""
+    culprit: CommitInfo | None
+    candidates: Sequence[CommitInfo]
+    """The first and the last, where no one commit is named."""
+    releases: Sequence[ReleaseVerdict]
+    failure: str | None
+    ran: str | None
+    """The reproducer, where it has shown nothing."""
+    outputs: list[Output]
+    """The one that matters most comes first."""
+    later_answers: list[str]
+    evidence: list[str]
+    advice: str | None
+    cost: str
+
+
+def document_of(job: JobResult) -> Document:
+    end, cost = job.conclusion, job.cost
+    summary, commits = (end.summary, end.commits) if end else (None, ())
+    is_named = bool(end and end.commit and commits)
+    is_unshown = end and end.kind in ("releases", "not_reproduced") and not end.bad
+    spent = f"{counted(cost.builds, 'build')}, {counted(cost.runs, 'run')}"
+    return Document(
+        heading=heading(job),
+        title=job.title,
+        error=job.error.message if job.error else None,
+        summary=summary,
+        status=_status(job) if job.state in OPEN_STATES else [],
+        culprit=commits[0] if is_named else None,
+        candidates=() if is_named else commits,
+        releases=job.releases,
+        failure=None if is_unshown else job.progress.failure,
+        ran=str(job.spec.reproducer) if is_unshown else None,
+        outputs=_outputs(end) if end else [],
+        later_answers=[each.summary for each in (job.explanation, job.reduction) if each and each.summary != summary],
+        evidence=evidence(end) if end else [],
+        advice=end.advice if end else None,
+        cost=f"{spent}, {duration(cost.build_cpu_seconds)} of build CPU" if cost.builds else spent,
+    )
+
+
+def _status(job: JobResult) -> list[str]:
+    progress = job.progress
+    sentences = [
+        job.waiting_for and f"Waiting for {job.waiting_for}.",
+        progress.commits_left is not None and f"{commits_left(progress)}.",
+        progress.first_build and first_build(progress.first_build),
+        progress.suspect and f"{suspicion(progress.suspect)} The search goes on.",
+    ]
+    return [sentence for sentence in sentences if isinstance(sentence, str) and sentence]
+
+
+def _outputs(end: Conclusion) -> list[Output]:
+    outputs = [] if end.output is None else [Output("bad" if end.bad else "other", end.bad, end.output)]
+    return outputs if end.good_output is None else [*outputs, Output("good", end.good, end.good_output)]
+
+
+def heading(job: JobResult) -> str:
+    if job.state != "finished" or job.conclusion is None:
+        return job.state.capitalize()
+    if job.conclusion.kind == "explained" and job.explanation and job.explanation.pass_name:
+        return "Pass found"
+    if job.conclusion.kind == "reduced" and job.reduction and job.reduction.is_smaller:
+        return "Input reduced"
+    found_fix = job.conclusion.kind == "culprit" and job.spec.seeks_fix
+    return "Fix found" if found_fix else _HEADINGS[job.conclusion.kind]
+
+
+def evidence(conclusion: Conclusion) -> list[str]:
+    """The sentences that back a conclusion up."""
+    sentences = list(conclusion.notes)
+    if conclusion.revert:
+        sentences.append(_REVERT[conclusion.revert])
+    if 0 < conclusion.confidence < 1:
+        sentences.append(f"Confidence: {conclusion.confidence:.1%}.")
+    for commit in conclusion.commits if conclusion.commit else ():
+        if commit.release_branches:
+            sentences.append(f"It is in {', '.join(commit.release_branches)}.")
+        if commit.reverted_by:
+            relanded = f", and relanded by {commit.relanded_by[:12]}" if commit.relanded_by else ""
+            sentences.append(f"It was later reverted by {commit.reverted_by[:12]}{relanded}.")
+    if conclusion.fixed_in and conclusion.has_commits:  # whose summary says it
+        sentences.append(f"Already fixed in release {conclusion.fixed_in}.")
+    return sentences

@@ -1,0 +1,1 @@
+"""Files for an exported job. They need only the standard library."""

@@ -1,0 +1,168 @@
+"""Runs a user's command in their own folder, with one revision's tools."""
+
+import shlex
+import socket
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from app.builds.records import add_build, mark_lost, stored_digest
+from app.db.models import Job
+from app.errors import InputError, MachineError
+from app.jobs.service import Service
+from app.jobs.submission import files_of, find_job
+from app.model.builds.errors import BuildError
+from app.model.builds.estimate import first_build_of
+from app.model.builds.recipe import Recipe
+from app.model.builds.tools import tools_in
+from app.model.nodes import Requirements
+from app.model.reproducer import Reproducer
+from app.model.revisions import release_in
+from app.model.shell import commands_in
+from app.model.spec import MAX_FILE_BYTES, JobSpec
+from app.model.targets import Commit, Release
+from app.planner.tasks import OnToolchain
+from app.queue.outcomes import BuildEnded, Prepared
+from app.report.sentences import first_build
+from culprit import terminal
+from culprit.progress import activity
+from workers.building.builder import build
+from workers.building.identity import build_tools
+from workers.context import TaskContext
+from workers.gpus.pool import GpuPool
+from workers.history.mirror import Mirror
+from workers.packages.host import Host
+from workers.run.runner import Runner
+from workers.run.sandbox import OpenSandbox
+from workers.store.bucket import StoreError
+from workers.store.builds import BuildLostError, Source
+from workers.store.published import adopt
+from workers.store.stores import Stores
+from workers.tasks.preparation import NoSuchReleaseError, Preparation
+from workers.tasks.resolution import resolve_job
+
+_USUAL_TOOLS = "clang; opt; llc"  # for a shell, or a script that is not at hand
+
+
+@dataclass(frozen=True)
+class Request:
+    """A job that is never submitted. It only says what the toolchain must hold, and its bad end is the revision."""
+
+    spec: JobSpec
+    files: dict[str, bytes]
+    local_repo: str | None
+
+
+def request_for_command(revision: str, argv: Sequence[str], project: str, local_repo: str | None) -> Request:
+    """The command's own files tell its back ends."""
+    script = shlex.join(argv)
+    paths = (Path(word) for command in commands_in(script) for word in command.words if len(word) < 256)
+    files = {str(path): path.read_bytes() for path in paths if path.is_file() and path.stat().st_size < MAX_FILE_BYTES}
+    calls_tools = any(map(tools_in, Reproducer(command=script).commands(files)))
+    # As `run`, the step that has a GPU: here the command may compile a kernel and start it too.
+    fields = {"command": "true", "run": script if calls_tools else _USUAL_TOOLS, "bad": revision, "project": project}
+    return Request(JobSpec.read(fields, "The revision"), files, local_repo)
+
+
+def request_for_job(service: Service, revision: str, job_id: str) -> Request:
+    with service.db.read() as session:
+        job, files = find_job(session, job_id), files_of(session, job_id)
+    fields: dict[str, Any] = job.spec.model_dump(exclude={"good", "find", "overrule", "suspects", "versions", "metric"})
+    fields["bad"] = _named_in(job, revision)
+    fields["build"] |= {"optimize": job.recipe.needs.optimize} if job.recipe else {}
+    return Request(JobSpec.read(fields, "The revision"), files, job.local_repo)
+
+
+def _named_in(job: Job, revision: str) -> str:
+    if (name := revision.strip().lower()) not in ("culprit", "parent"):
+        return revision
+    if not (job.conclusion and job.conclusion.commit):
+        raise InputError(f"Job {job.id} has named no commit; give a revision in the place of '{name}'.")
+    parent = job.conclusion.bad if job.spec.seeks_fix else job.conclusion.good
+    return job.conclusion.commit if name == "culprit" else str(parent)
+
+
+@dataclass(frozen=True)
+class Shell:
+    service: Service
+    host: Host
+    request: Request
+
+    def run(self, argv: Sequence[str]) -> int:
+        service, request, context = self.service, self.request, TaskContext(terminal.say)
+        project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
+        pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
+        toolkits, mirror = pool.equipment.toolkits, Mirror(service.settings.home, project, context)
+        preparation = Preparation(
+            request.spec, request.files, project, build_tools(), toolkits, cache, self.host, context
+        )
+        prepared = _as_release(preparation) or resolve_job(preparation, mirror)
+        recipe, ends = prepared.setup.recipe, prepared.ends
+        store = stores.current
+        runner = Runner(recipe, request.files, project, cache, service.config.limits, self.host, store, pool, context)
+        on = Requirements.of(request.spec, prepared.setup.placement).model_copy(update={"gpus": ()})
+        where = {"configuration": recipe.key, "on": on}
+        if not (ends and ends.bad):
+            *first, last = (OnToolchain(target=Release(version), **where) for version in prepared.setup.offers[0])
+            for release in first:
+                with suppress(InputError):  # it cannot be installed
+                    return self._start(argv, runner, release)
+            return self._start(argv, runner, last)
+        commit = Commit(ends.bad.commit)
+        adopt(store, recipe, [commit.hash], context)
+        try:
+            if digest := stored_digest(service, recipe, commit, store.id):
+                return self._start(argv, runner, OnToolchain(target=commit, digest=digest, **where))
+        except StoreError as error:
+            stores.fall_back(error)
+        except BuildLostError as lost:
+            with service.db.write() as session:
+                mark_lost(session, lost.digest, store.id)
+        digest = self._build(commit, recipe, mirror, stores)
+        return self._start(
+            argv, replace(runner, store=stores.current), OnToolchain(target=commit, digest=digest, **where)
+        )
+
+    def _start(self, argv: Sequence[str], runner: Runner, where: OnToolchain) -> int:
+        with runner.open(where) as toolchain, self.host.scratch() as scratch:
+            sandbox = OpenSandbox(self.host.bwrap)
+            tools, gpus = sandbox.mount(self.host.prefix, "host"), runner.executor(self.request.spec, where).gpus
+            toolchain.attach(sandbox, scratch)
+            sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{tools}/bin/llvm-symbolizer"
+            assert gpus
+            gpus.attach(sandbox, tools, runner.context)
+            return sandbox.run_here(argv)
+
+    def _build(self, commit: Commit, recipe: Recipe, mirror: Mirror, stores: Stores) -> str:
+        context, cost = TaskContext(terminal.say), first_build_of(recipe, None)
+        source = Source(self.request.spec.project, self.request.local_repo, mirror.name, recipe)
+        terminal.say(f"Building {commit}. {first_build(cost)}" if cost else f"Building {commit}")
+        with ThreadPoolExecutor(1) as thread, activity() as show:
+            building = thread.submit(build, commit, source, mirror, stores, context)
+            try:
+                while wait([building], 0.25).not_done:
+                    show(context.last_line or "")
+            finally:
+                context.stop.set()
+        ended: BuildEnded = building.result()
+        if not ended.digest:
+            raise MachineError(f"{commit} does not build ({BuildError.read(ended.output).line}); try a neighbour.")
+        with self.service.db.write() as session:
+            add_build(session, recipe, commit, ended, socket.gethostname())
+        stores.settle(ended.series)
+        return ended.digest
+
+
+def _as_release(preparation: Preparation) -> Prepared | None:
+    """None unless the revision is a prebuilt release. Any other is built from its tag."""
+    spec, project = preparation.spec, preparation.project
+    is_other = project.is_local and not (project.releases or Path(project.repo, "llvm/CMakeLists.txt").exists())
+    if not (spec.bad and release_in(spec.bad)) or is_other:
+        return None
+    try:
+        return Prepared(replace(preparation, spec=spec.model_copy(update={"versions": (spec.bad,)})).for_releases())
+    except NoSuchReleaseError:
+        return None
