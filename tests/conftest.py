@@ -11,6 +11,7 @@ from tests.support import programs
 from tests.support.api import Api
 from tests.support.inline import InlineNode
 from tests.support.processes import Process
+from tests.support.releases import list_releases
 from tests.support.servers import Postgres, Redis
 from tests.support.slack import Slack
 from workers.packages.host import Host
@@ -125,3 +126,15 @@ def api(service, monkeypatch):
 def slack():
     with Slack() as slack:
         yield slack
+
+
+@pytest.fixture
+def node_on(home, open_service, host):
+    """A node, and releases from 14.0.0 on: each a script for `tool`, or its programs."""
+
+    def make(*releases):
+        programs = ({"tool": each} if isinstance(each, str) else each for each in releases)
+        list_releases(home, {f"{major}.0.0": each for major, each in enumerate(programs, 14)})
+        return InlineNode(open_service(), host)
+
+    return make

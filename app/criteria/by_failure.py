@@ -9,6 +9,7 @@ from app.criteria.criterion import Criterion, Judgement
 from app.criteria.failure import ASSERTIONS, Failure
 from app.criteria.gaps import why_void
 from app.criteria.reading import read_failure
+from app.criteria.rules import shows
 from app.model.run import Run
 from app.model.wording import generalize
 
@@ -22,8 +23,10 @@ from dataclasses import replace
 class ByFailure(Criterion):
     kind: Literal["failure"] = "failure"
     failures: tuple[Failure, ...] = ()
-    proper_errors: frozenset[str] | None = frozenset()
-    """Those with which a good toolchain refuses this input, because it is invalid. None stands for any."""
+    proper_errors: frozenset[str] = frozenset()
+    """Those with which a good toolchain refuses this input, because it is invalid."""
+    improper_errors: tuple[str, ...] | None = None
+    """If given, so does every other error that matches none of these patterns."""
     is_about_assertion: bool = False
 
     @classmethod
@@ -36,7 +39,8 @@ class ByFailure(Criterion):
         if failures and samples.symptom:  # one defect changes its place and its words over the years
             failures += filter(samples.fits, filter(None, map(criterion._failure_in, samples.beside)))
         distinct = (each for index, each in enumerate(failures) if not any(map(each.matches, failures[:index])))
-        return replace(criterion, failures=tuple(distinct), proper_errors=samples.proper_errors)
+        proper, improper = samples.proper_errors(failures), samples.improper_errors(failures)
+        return replace(criterion, failures=tuple(distinct), proper_errors=proper, improper_errors=improper)
 
     def decide(self, run: Run) -> Judgement | None:
         failure = self._failure_in(run)
@@ -69,11 +73,14 @@ class ByFailure(Criterion):
         return failure or (Failure("wrong", "exit code 0 without meeting good_when") if self.good_when else None)
 
     def _is_proper(self, error: Failure) -> bool:
-        """Any other error may only mean that the toolchain did not get as far as the failure."""
         if not error.is_clean_error or error.by_driver:
             return False
-        before_a_crash = {generalize(each.source_error) for each in self.failures if each.in_llvm and each.source_error}
-        return self.proper_errors is None or generalize(error.text) in self.proper_errors | before_a_crash
+        is_allowed = (
+            self.improper_errors is not None
+            and not error.may_be_the_jobs
+            and not shows(error.text, self.improper_errors)
+        )
+        return is_allowed or generalize(error.text) in self.proper_errors
 
 
 def _is_a_check(failure: Failure) -> bool:

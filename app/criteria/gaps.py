@@ -52,7 +52,8 @@ def fails_on_anything(run: Run) -> bool:
     trivial = smoke and read_failure(replace(smoke, name=run.outcome.name))
     if not (smoke and failure and trivial):
         return False
-    if failure.kind == trivial.kind == "linker":  # each source misses other symbols of the same library
+    # Each source misses other symbols, or other headers, of the same library.
+    if failure.kind == trivial.kind == "linker" or (failure.is_absence and trivial.is_absence):
         return True
     # A driver that wrongly refuses a flag does so for any input.
     by_driver = trivial.kind == "diagnostic" and trivial.by_driver and not _LACK.search(smoke.output)

@@ -1,6 +1,5 @@
 """What a criterion is learned from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any
 from app.criteria.failure import ABORTS, ASSERTIONS, Failure
 from app.criteria.gaps import warning_signs
 from app.criteria.reading import read_failure
-from app.criteria.rules import Condition
+from app.criteria.rules import Condition, shows
 from app.criteria.unlearned import EndName
 from app.model.run import Run
 from app.model.spec import JobSpec, Rule, Symptom, SymptomKind
@@ -17,11 +16,8 @@ from app.model.wording import generalize, pattern_for
 
 _ERRORS = ("diagnostic", "linker", "ptxas", "nvlink", "exit")
 # What a toolchain says of a feature that it lacks, and of an excerpt of a program.
-_UNKNOWN = re.compile(
-    r"(?i)not found|undeclared|unknown|unregistered|unsupported|not (?:yet )?(?:supported|implemented)"
-    r"|no (?:template|member|type) named|\[-W"
-)
-_INCOMPLETE = re.compile(r"expected |undefined (?:ref|sym)")
+_OF_A_FEATURE = r"(?i)not found|unregistered|unsupported|not (?:yet )?(?:supported|implemented)|unknown (?!type)|\[-W"
+_OF_AN_EXCERPT = r"undeclared|unknown type|no (?:template|member|type) named|expected |undefined (?:ref|sym)"
 
 
 @dataclass(frozen=True)
@@ -96,17 +92,28 @@ class Samples:
             return list(self.bad)
         return [run for run in self.bad if not _is_refused(run)]
 
+    def proper_errors(self, failures: Sequence[Failure]) -> frozenset[str]:
+        """Those that the input is seen to deserve. Any other may only mean that a toolchain is too old for it."""
+        errors = [each.source_error for each in failures if each.in_llvm and each.source_error]
+        if self.kind in ("assertion", "crash", "hang", "accepts-invalid"):
+            errors += [error for error in _errors_in(self.newer) if not shows(error, [_OF_A_FEATURE, _OF_AN_EXCERPT])]
+        if self.is_invalid and "good" in self.claimed and self.are_releases:
+            errors += _errors_in(self.good or ())
+        return frozenset(map(generalize, errors))
+
     @property
-    def proper_errors(self) -> frozenset[str] | None:
-        """The errors that the input deserves: those of toolchains that are known to get as far as the failure."""
-        if not self.symptom or self.kind not in ("assertion", "crash", "hang", "accepts-invalid"):
-            return frozenset()
-        is_invalid = self.symptom.invalid_input or self.kind == "accepts-invalid"
-        if is_invalid and not self.are_releases:  # a commit's parent lacks nothing but that commit
+    def is_invalid(self) -> bool:
+        return bool(self.symptom and self.symptom.invalid_input) or self.kind == "accepts-invalid"
+
+    def improper_errors(self, failures: Sequence[Failure]) -> tuple[str, ...] | None:
+        """Where the job calls its input invalid and no run shows how, every error counts but those of these patterns."""
+        if not self.is_invalid:
             return None
-        newer = [error for error in _errors_in(self.newer) if not tells_of_a_lack(error)]
-        vouched = _errors_in(self.good or ()) if is_invalid and "good" in self.claimed else []
-        return frozenset(map(generalize, [*newer, *vouched]))
+        if not self.are_releases:  # a commit's parent lacks nothing but that commit
+            return ()
+        if self.proper_errors(failures) or any(each.pass_name for each in failures):  # the front end took the input
+            return None
+        return (_OF_A_FEATURE, _OF_AN_EXCERPT) if self.kind == "accepts-invalid" else (_OF_A_FEATURE,)
 
     def fits(self, failure: Failure) -> bool:
         """Whether it could be the failure that the job tells of."""
@@ -118,7 +125,7 @@ class Samples:
             case "error" if symptom.message:
                 return failure.kind in (*_ERRORS, "rejected", "fatal") and is_as_quoted(failure, symptom)
             case "error" | "any":
-                is_excerpt = tells_of_a_lack(failure.text) or _INCOMPLETE.search(failure.text)
+                is_excerpt = shows(failure.text, [_OF_A_FEATURE, _OF_AN_EXCERPT])
                 return failure.kind in ABORTS or (failure.kind in _ERRORS and not is_excerpt)
             case "wrong-result":
                 return not failure.is_compilers and failure.kind not in ("missing", "limit")
@@ -140,10 +147,6 @@ def is_as_quoted(failure: Failure, symptom: Symptom) -> bool:
     """Whether it shows what the symptom quotes: its message, or for lack of one its pass."""
     is_shown = failure.kind != "crash" if symptom.message else bool(symptom.in_pass and failure.pass_name)
     return is_shown and failure.matches(_quote(failure, symptom.message, symptom.in_pass))
-
-
-def tells_of_a_lack(error: str) -> bool:
-    return bool(_UNKNOWN.search(error))
 
 
 def _quote(like: Failure, message: str, in_pass: str) -> Failure:

@@ -79,7 +79,8 @@ class _Drafter:
             self.sources = self.filtering.sources + linked.sources
         self.job: dict[str, Any] = {"title": title[:300]} if title else {}
         self.origins: dict[str, str] = {}
-        self.notes = list(linked.notes)
+        self.notes, self.unread = list(linked.notes), linked.notes
+        self.why_no_input: str | None = None
         self.missing: list[Missing] = []
 
     def draft(self) -> Draft:
@@ -115,6 +116,7 @@ class _Drafter:
             guessed=tuple(name for name in self.job if self.origins.get(name) == GUESS),
             origins=self.origins | {name: origin for name, origin in found.items() if origin},
             notes=tuple(dict.fromkeys(self.notes)),
+            why_no_input=self.why_no_input,
         )
 
     def _set(self, name: str, value: object, origin: str) -> None:
@@ -142,13 +144,30 @@ class _Drafter:
         inputs = attempt.inputs if attempt else []
         matched = inputs_of(attempt, self.sources) if attempt else match_sources(self.sources, [], tool)
         files = job_files(self.sources, list(matched.values()))
-        lacking = [name for name in inputs if name not in matched and name != INPUT] + absent_headers(files)
-        if lacking:
-            self.notes.append(f"The report does not hold {', '.join(lacking[:5])}.")
+        lacking, headers = [name for name in inputs if name not in matched and name != INPUT], absent_headers(files)
+        if lacking or headers:
+            self.notes.append(f"The report does not hold {', '.join([*lacking, *headers][:5])}.")
         if lacking or not (files or (attempt and attempt.holds_its_input)):
+            self.why_no_input = self._why_no_input(lacking, tool)
+        if self.why_no_input or headers:  # a header may be the compiler's own, which a run will show
             self.missing.append("source")
         self._keep(files)
         return matched
+
+    def _why_no_input(self, lacking: Sequence[str], tool: str | None) -> str:
+        if self.unread:
+            return f"{self.unread[0]} If that holds the input, paste it as a code block."
+        if lacking:
+            return f"The command reads {', '.join(lacking[:5])}, which the report does not hold; add that."
+        if self.sources:
+            source = self.sources[0]
+            return f"The code in {source.origin} is no input for {tool or 'LLVM'}; give its command."
+        if blocks := [passage.origin() for passage in self.passages if passage.kind == "output"]:
+            return (
+                f"What is quoted in {', '.join(blocks[:5])} reads as output or an excerpt, not as a whole input; "
+                "add one that compiles by itself."
+            )
+        return "The input is missing; add it as a code block, an attachment or a Compiler Explorer link."
 
     def _keep(self, files: Mapping[str, Source]) -> None:
         for name, source in files.items():
@@ -215,8 +234,11 @@ class _Drafter:
                 name = str(next(iter(problem["loc"]), "command"))
                 self.notes.append(f"Left out {explain(problem)}")
                 del self.job[name]
-                if name == "symptom":
+                if name in ("symptom", "command"):
                     self.job.pop("alternatives", None)
+                    self.job.pop("drafted", None)
+                if name == "files":
+                    self.why_no_input = self.notes[-1]
                 self.origins = {key: origin for key, origin in self.origins.items() if key.partition("/")[0] != name}
                 needed: dict[str, Missing] = {"command": "command", "files": "source"}
                 self.missing += [needed[name]] if name in needed and needed[name] not in self.missing else []

@@ -89,6 +89,10 @@ class Proposer:
         match source.family:
             case "c" if self.tool == "clang-format":
                 found = ["clang-format"]
+            case "c" if extension == "hlsl":
+                profile = re.search(r"-T ?([a-z]+_6_\d+)", f"{text}\n{self._everything}")
+                driver = f"clang --driver-mode=dxc -T {profile[1] if profile else 'lib_6_3'}"
+                found = [driver, f"{driver} -hlsl-no-stdinc"]
             case "c" if self.tool == "clangd":
                 return ["clangd --check=<source>"]
             case _ if self.tool and self.tool not in (*TOOLS, *WRAPPERS):  # another tool would say nothing about it

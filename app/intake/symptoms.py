@@ -11,14 +11,14 @@ from app.criteria.reading import read_failure
 from app.intake.cleaning import PROGRAM
 from app.intake.commands import Attempt
 from app.intake.linters import Check, read_check
-from app.intake.model import Symptom
+from app.intake.model import Category
 from app.intake.passages import Passage, first_match
 from app.intake.printouts import find_listing
 from app.intake.sources import Source
 from app.model.patterns import per_line
 from app.model.run import Step
 
-_ABORTS: dict[str, Symptom] = {
+_ABORTS: dict[str, Category] = {
     "assertion": "assertion",
     "unreachable": "crash",
     "fatal": "crash",
@@ -43,7 +43,7 @@ _TOOL_IN_PROSE = (
     r"(?:$|[^\w+/=-]|-?\d|-trunk)"
 )
 # The first that matches wins.
-_WORDS: dict[Symptom, str] = {
+_WORDS: dict[Category, str] = {
     "hang": r"\bhang(s|ing)?\b|\bhung\b|(infinite|endless)(ly)? (\w+ )?loop"
     r"|never (finish|terminat|complet|end)"
     r"|(not|n't) (terminate|finish)|forever|\bstuck\b|indefinitely|\bfreezes?\b|deadlock|\btimes? ?out\b"
@@ -102,7 +102,7 @@ _VOLATILE = re.compile(r"(?: in)? ['\"(]?(?:[A-Z]:)?[/\\][\w.+/\\-]+|\b0x[0-9a-f
 
 
 class Complaint(NamedTuple):
-    symptom: Symptom
+    symptom: Category
     origin: str = ""
     signature: str | None = None
     pattern: str | None = None
@@ -164,7 +164,7 @@ def read_symptom(passages: Sequence[Passage], attempt: Attempt | None) -> Compla
     if (worded.symptom == "none" or worded.is_vague) and find_listing(passages):
         return Complaint("missed-optimisation", "the quoted assembly")
     if signal and worded.symptom in ("crash", "wrong-result", "none"):
-        symptom: Symptom = "wrong-result" if worded.symptom == "wrong-result" else "crash"
+        symptom: Category = "wrong-result" if worded.symptom == "wrong-result" else "crash"
         return Complaint(symptom, signal[1], signal[0], at_run_time=symptom == "wrong-result")
     return worded
 
@@ -245,7 +245,7 @@ def _failure(passage: Passage) -> Failure | None:
     return read_failure(Step(name="command", exit_code=1, output=f"{text}\n{dump}"))
 
 
-def _from_failure(symptom: Symptom, failure: Failure, passage: Passage) -> Complaint:
+def _from_failure(symptom: Category, failure: Failure, passage: Passage) -> Complaint:
     text = re.sub(r"^loc\(.*?\): ", "", failure.text)  # MLIR's place in the source
     wanted = text or failure.pass_name
     offset = passage.text.find(wanted) if failure.text else passage.text.rfind(wanted)

@@ -44,7 +44,7 @@ def mistakes_in_tools(spec: JobSpec, files: Mapping[str, bytes]) -> Iterator[Inp
 
 
 def same_ends(revision: str) -> InputError:
-    return InputError(f"'good' and 'bad' are the same, {revision}; give two different revisions.", "good")
+    return InputError(f"'good' and 'bad' are the same commit, {revision}; give two different revisions.", "good")
 
 
 def swapped_ends(spec: JobSpec) -> InputError:

@@ -199,7 +199,7 @@ def _stopped(reason: findings.Stopped, bracket: Bracket | None) -> Words:
         )
     summary = f"{why} before a failure showed"
     if reason.failing_release:
-        summary = f"Release {reason.failing_release} fails. {why} before a commit had"
+        summary = f"Release {reason.failing_release} fails. {why} before a commit had shown the failure"
     elif bracket:
         summary = f"{why} before the failure was confirmed"
     if bracket:

@@ -65,7 +65,7 @@ def from_draft(draft: Draft) -> Prefill:
     if not draft.bisectable:
         notes.append("The report describes no behaviour to search for.")
     origins |= {end: "not in the report" for end in ("good", "bad") if end in draft.questions}
-    notes += map(in_page_words, draft.notes)
+    notes += map(in_page_words, filter(None, [draft.why_no_input, *draft.notes]))
     errors = dict(_QUESTIONS[name] for name in draft.questions if name in _QUESTIONS)
     return Prefill(
         values=values_from(draft.job),

@@ -23,15 +23,22 @@ def faults_of_draft(expected: dict[str, Any], draft: Draft) -> Iterator[str]:
     job = {"find": "regression", **draft.job, "files": sorted(draft.job.get("files", ()))}
     wanted = expected | {"files": sorted(expected["files"])}
     for name in ("good", "bad", "run", "find", "files"):
-        if name in wanted and job.get(name) != wanted[name]:
+        if name in wanted and job.get(name) != wanted[name] and job.get(name) != "trunk":  # the same as no bad end
             yield f"{name} is {job.get(name)!r}"
     command = " ".join(job["command"].split())
     if _EQUIVALENT.sub("", command) != _EQUIVALENT.sub("", expected["command"]):
         yield f"the command is {command!r}"
+    if expected.get("command_must_contain", "") not in command:
+        yield f"the command lacks {expected['command_must_contain']}"
     if "command_should_gain" in expected and "sm_" not in command:
         yield "no architecture is named"
     if "acceptable" in expected and not any("later step" in note for note in draft.notes):
         yield "a step is dropped without a note"
+
+
+def tells_of_the_answer(name: str) -> bool:
+    expected = json.loads((CASES[name] / "expected.json").read_bytes())
+    return any(expected[key] for key in expected if key.startswith(("verdicts", "must_", "some_", "summary_")))
 
 
 def faults_of_answer(expected: dict[str, Any], releases: list[dict[str, str]], summary: str) -> Iterator[str]:

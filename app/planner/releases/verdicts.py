@@ -90,7 +90,7 @@ class Verdicts:
             return "passes, but releases have no assertions"
         if is_seen:
             return None
-        if survey.spec.is_guess:
+        if survey.spec.is_guess and survey.samples.kind != "any":  # where any failure would do, none can be missed
             return "passes, but the command is a guess that has shown the failure nowhere"
         if survey.spec.metric or survey.samples.passing_tells_nothing:
             return "exits 0, and nothing tells whether its output is the wrong one"

@@ -106,7 +106,7 @@ def test_bad_input_names_its_field(production, api):
         ('{"command": "x", "title": "\\ud800"}', "title"),
         ('{"command": "x", "timeout": NaN}', "timeout"),
         ('{"command": "x", "files": {"a": {"base64": "!"}}}', "files.a"),
-        ('{"command": "x", "project": "gcc"}', None),
+        ('{"command": "x", "project": "gcc"}', "project"),
         ('{"command": ', None),
         ("[]", None),
     ]:

@@ -41,10 +41,10 @@ def test_a_report_gives_its_draft(name):
     job, files = draft["job"], draft["job"].pop("files", {})
     assert {name: text.partition("\n")[0] for name, text in files.items()} == expected.pop("files", {})
     wanted = expected.pop("job", {}) | ({"title": title} if title else {})
-    optional = {"bad_when", "symptom", "alternatives"} - wanted.keys()
+    optional = {"bad_when", "symptom", "alternatives", "drafted"} - wanted.keys()
     assert {key: value for key, value in job.items() if key not in optional} == wanted
     assert {key: draft[key] for key in expected} == expected
-    assert job.keys() - {"title"} | {f"files/{name}" for name in files} <= draft["origins"].keys()
+    assert job.keys() - {"title", "drafted"} | {f"files/{name}" for name in files} <= draft["origins"].keys()
     assert (draft["signature"] or "") in body
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.errors import InputError
 from tests.support.inline import InlineNode
 from tests.support.projects import make_history
 from tests.support.releases import REAL, letters, list_releases, real_tools
@@ -84,10 +85,8 @@ def test_a_gap_in_every_build_blames_no_commit(node, repo):
     assert (found.kind, "trivial input" in found.summary) == ("not_reproduced", True)
 
 
-@pytest.mark.parametrize(
-    ("command", "advice"), [("clang-17 -c a.c", "call it clang"), ("clangd --check", "do without")]
-)
+@pytest.mark.parametrize(("command", "advice"), [("clang-17 -c a.c", "call it clang"), ("lldb a.out", "do without")])
 def test_a_tool_that_cannot_be_supplied_is_refused_before_any_build(node, repo, command, advice):
     commits = make_history(repo, [WORKS] * 2, AS_CLANG).commits
-    job = node.bisect(good=commits[0], bad="main", command=command)
-    assert (job.error.kind, advice in job.error.message, job.cost.builds) == ("input", True, 0)
+    with pytest.raises(InputError, match=advice):
+        node.submit(good=commits[0], bad="main", command=command)

@@ -7,10 +7,9 @@ import pytest
 from app.intake.draft import draft_report
 from app.jobs.submission import Origin, submit
 from app.model.spec import Submission
-from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
-from tests.support.releases import letters, list_releases, real_tools
+from tests.support.releases import letters, real_tools
 
 CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
 ERROR = "echo \"a.c:1:2: error: use of undeclared identifier 'x'\" >&2; exit 1"
@@ -25,20 +24,8 @@ int x;
 
 
 @pytest.fixture
-def node_with(home, open_service, host):
-    """A node, and releases from 14.0.0 on: each a script for `tool`, or its programs."""
-
-    def make(*releases):
-        programs = ({"tool": each} if isinstance(each, str) else each for each in releases)
-        list_releases(home, {f"{major}.0.0": each for major, each in enumerate(programs, 14)})
-        return InlineNode(open_service(), host)
-
-    return make
-
-
-@pytest.fixture
-def compilers(node_with):
-    return node_with(*map(real_tools, (14, 15, 16)))
+def compilers(node_on):
+    return node_on(*map(real_tools, (14, 15, 16)))
 
 
 def paste(node, body, title=""):
@@ -81,112 +68,26 @@ def test_text_without_a_reproducer_gets_a_request_for_one(tmp_path):
     assert (shown.returncode, "The input is missing" in shown.stderr) == (2, True)
 
 
-def test_tries_are_capped_and_a_reading_that_was_not_confirmed_says_so(node_with):
+def test_tries_are_capped_and_a_reading_that_was_not_confirmed_says_so(node_on):
     alternatives = [{"command": f"tool {number}"} for number in range(9)]
-    job = node_with(*[GOOD] * 3).bisect(
+    job = node_on(*[GOOD] * 3).bisect(
         stop_after="releases", symptom={"kind": "crash"}, alternatives=alternatives, budget={"runs": 20}
     )
     assert (job.trial.runs, job.trial.shown_on, job.spec.command, letters(job.releases)) == (10, None, "tool", "ggg")
-    assert "was not confirmed" in job.conclusion.notes[0]
+    assert "None of 10 readings" in job.conclusion.notes[0]
 
 
-def test_a_repeated_request_gets_its_job_after_the_trial_has_changed_it(node_with):
-    node = node_with(GOOD, f'[ "$1" ] || exit 0; {CRASH}')
+def test_a_repeated_request_gets_its_job_after_the_trial_has_changed_it(node_on):
+    node = node_on(GOOD, f'[ "$1" ] || exit 0; {CRASH}')
     fields = {"command": "tool", "symptom": {"kind": "crash"}, "alternatives": {"command": "tool x"}}
     job, origin = Submission(stop_after="releases", **fields), Origin(idempotency_key="once")
     first = node.finish(submit(node.service, job, origin))
     assert (first.spec.command, submit(node.service, job, origin)) == ("tool x", first.id)
 
 
-@pytest.mark.parametrize(
-    ("scripts", "said", "settled"),
-    [
-        ([GOOD, CRASH, CRASH], {"good": "15", "bad": "14", "find": "fix"}, ("14", "15", "regression")),
-        ([GOOD, CRASH, CRASH], {"good": "15", "bad": "16"}, (None, "16", "regression")),
-        ([CRASH, GOOD, GOOD], {"good": "16", "bad": "15", "find": "fix"}, ("16", "14.0.0", "fix")),
-    ],
-)
-def test_the_evidence_settles_the_ends(node_with, scripts, said, settled):
-    job = node_with(*scripts).bisect(stop_after="releases", symptom={"kind": "crash"}, **said)
-    assert ((job.spec.good, job.spec.bad, job.spec.find), len(job.trial.notes)) == (settled, 1)
-
-
 def assembly(*instructions, version=1):
     lines = [".text", f".LBB{version}:", *(f"\t{each} # v{version}" for each in instructions), f'.ident "{version}"']
     return "printf '%s\\n' " + " ".join(f"'{line}'" for line in lines)
-
-
-def ir(*instructions, name="x"):
-    lines = ["define i8 @f(i8 %a) #0 {", *(f"  %{name} = {each}, !dbg !1" for each in instructions), "}"]
-    return "printf '%s\\n' " + " ".join(f"'{line}'" for line in lines)
-
-
-def fatal(text):
-    return f"echo 'LLVM ERROR: {text}' >&2; {CRASH}"
-
-
-@pytest.mark.parametrize(
-    ("symptom", "scripts", "more", "verdicts"),
-    [
-        pytest.param({"kind": "crash"}, [ERROR, CRASH, GOOD], {}, "obg", id="too old for valid code"),
-        pytest.param({"kind": "crash"}, [ERROR, CRASH, ERROR], {}, "gbg", id="a later error shows it invalid"),
-        pytest.param({"kind": "crash"}, [CRASH, "echo 'LLVM ERROR: no'; exit 1"], {}, "bg", id="mended into an error"),
-        pytest.param({"kind": "crash"}, [GOOD, ERROR], {}, "go", id="an error is no crash"),
-        pytest.param(
-            {"kind": "crash", "message": "Cannot select: t1: i1 = mul t2"},
-            [fatal("Cannot select: t9: i1 = setcc t2"), fatal("Cannot select: 0x1f: i1 = mul 0x2a, 0x3b"), CRASH],
-            {},
-            "obo",
-            id="only that node",
-        ),
-        pytest.param(
-            {"kind": "error", "message": "no such thing"},
-            [GOOD, ERROR],
-            {"bad": "15", "bad_when": {"output": "no such thing"}},
-            "gb",
-            id="the failure itself, where the rule misses",
-        ),
-        pytest.param(
-            {"kind": "crash", "message": "Folding f did not end. Use a flag for that."},
-            [fatal("No such CPU"), fatal("Folding did not end."), fatal("Folding f did not end. Use a flag for that.")],
-            {},
-            "obb",
-            id="a message that grew",
-        ),
-        pytest.param({"kind": "error"}, [ERROR, ERROR], {}, "oo", id="an excerpt fails everywhere"),
-        pytest.param(
-            {"kind": "hang"}, [GOOD, "sleep 60"], {"timeout": 2, "bad_when": {"timed_out": True}}, "gb", id="a hang"
-        ),
-        pytest.param(
-            {"kind": "worse-code"},
-            [assembly("ret"), assembly("nop", "ret", version=2), *[assembly(*["nop"] * n) for n in (7, 8)]],
-            {"bad": "trunk"},
-            "ggbb",
-            id="the greatest rise in instructions",
-        ),
-        pytest.param({"kind": "worse-code"}, [assembly("ret")] * 2, {"bad": "15"}, "oo", id="no contrast"),
-        pytest.param(
-            {"kind": "worse-code", "message": "mov test ret", "excess": 2},
-            [assembly("mov a", "test b", "ret"), assembly("lea a", "cmp b", "ret"), assembly("nop", "ret"), ERROR],
-            {},
-            "bbgo",
-            id="as long as the quoted assembly",
-        ),
-        pytest.param(
-            {"kind": "wrong-code", "message": "% = shl i8 %, 1"},
-            [ir("add i8 %a, %a"), ir("shl i8 %a, 1", name="y")],
-            {},
-            "gb",
-            id="quoted IR",
-        ),
-        pytest.param(
-            None, [assembly("ret"), assembly("ret", version=2)], {"good": "14", "bad": "15"}, "gg", id="banner"
-        ),
-        pytest.param(None, [GOOD, CRASH], {"bad_when": {"output": "Assertion .*x"}}, "gb", id="an assertion's crash"),
-    ],
-)
-def test_the_verdicts_for_a_symptom(node_with, symptom, scripts, more, verdicts):
-    assert letters(node_with(*scripts).bisect(stop_after="releases", symptom=symptom, **more).releases) == verdicts
 
 
 def printing(tool, *outputs):
@@ -222,8 +123,8 @@ def printing(tool, *outputs):
         ),
     ],
 )
-def test_a_fault_in_what_a_tool_prints(node_with, title, body, releases, verdicts):
-    assert letters(paste(node_with(*releases), body, title).releases) == verdicts
+def test_a_fault_in_what_a_tool_prints(node_on, title, body, releases, verdicts):
+    assert letters(paste(node_on(*releases), body, title).releases) == verdicts
 
 
 def test_alive2s_own_dialect_is_read_by_the_real_opt(compilers):
@@ -247,8 +148,8 @@ def test_a_mistyped_assertion_is_still_bisected_and_another_one_is_not(node, rep
         assert node.bisect(good=commits[0], bad="main", budget={"attempts": 2}, **job).conclusion.commit == found
 
 
-def test_a_warning_that_became_an_error_does_not_hide_newer_releases(node_with):
-    node = node_with(real_tools(14, "-Wno-error=implicit-function-declaration"), real_tools(15))
+def test_a_warning_that_became_an_error_does_not_hide_newer_releases(node_on):
+    node = node_on(real_tools(14, "-Wno-error=implicit-function-declaration"), real_tools(15))
     source = 'int main(void) {\n#if defined __OPTIMIZE__ && __clang_major__ < 15\n  puts("x");\n#endif\n  puts("y");\n}'
     job = paste(node, f"```c\n{source}\n```", "Wrong code at -O2")
     assert (letters(job.releases), "-Wno-error=implicit-function" in job.spec.reference) == ("bg", True)
@@ -265,8 +166,8 @@ def test_a_warning_that_became_an_error_does_not_hide_newer_releases(node_with):
         (f'[ "$1" ] && exit 0; {CRASH}', "other"),
     ],
 )
-def test_a_reference(node_with, script, verdict):
-    assert node_with(script).bisect(stop_after="releases", reference="tool -O0").releases[0].verdict == verdict
+def test_a_reference(node_on, script, verdict):
+    assert node_on(script).bisect(stop_after="releases", reference="tool -O0").releases[0].verdict == verdict
 
 
 def test_a_reference_needs_no_good_end(node, repo):
@@ -280,11 +181,11 @@ def test_worse_code_is_bisected_by_its_length(node, repo):
     assert node.bisect(good=commits[0], bad="main", symptom={"kind": "worse-code"}).conclusion.commit == commits[3]
 
 
-def test_the_releases_have_their_verdicts_before_anything_is_cloned(node_with, repo, home):
+def test_the_releases_have_their_verdicts_before_anything_is_cloned(node_on, repo, home):
     commits = (history := make_history(repo, [GOOD] * 3 + [OTHER] * 3)).commits
     for major, commit in ((14, commits[0]), (15, commits[-1])):
         history.git("tag", f"llvmorg-{major}.0.0", commit)
-    node = node_with(GOOD, OTHER)
+    node = node_on(GOOD, OTHER)
     job = node.until(node.submit(good="14", bad="15"), lambda job: len(job.releases) == 2)
     assert (letters(job.releases), (home / "mirrors").exists()) == ("gb", False)
     assert node.finish(job.id).conclusion.commit == commits[3]

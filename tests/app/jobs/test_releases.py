@@ -22,8 +22,6 @@ from workers.packages.installed import PARTS_FILE
 from workers.store.stores import Stores
 
 CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
-ERROR = "echo 'a.c:1:2: error: no member (x)' >&2; exit 1"
-TOO_OLD = "echo 'llc: a.ll:1:2: error: expected type' >&2; exit 1"
 
 
 @pytest.fixture
@@ -73,7 +71,7 @@ def test_releases_are_shown_before_any_build_and_outlast_the_budget(released, ba
     commits, node = released([GOOD] * 11 + [OTHER] * 21)
     job = node.bisect(bad=bad and commits[bad], budget={"builds": 0})
     assert (letters(job.releases), job.cost.builds) == ("ggbb", 0)
-    assert "Release 17.0.0 shows the failure" in job.conclusion.summary
+    assert "Release 17.0.0 fails" in job.conclusion.summary
 
 
 def test_a_job_that_stops_after_the_releases_clones_nothing_and_goes_on_to_the_commit(released, home):
@@ -105,7 +103,7 @@ def test_a_bug_of_one_release_is_found_and_so_is_its_fix(released):
     [
         pytest.param([GOOD] * 2 + [OTHER] * 3 + [GOOD] * 4, 0, 4, 2, "15.0.0", id="no release ever had it"),
         pytest.param([OTHER] + [GOOD] * 17 + [OTHER] * 2, 15, 19, 18, None, id="an old fix and a new relapse"),
-        pytest.param([GOOD] * 7 + [OTHER] * 2 + [GOOD] * 8 + [OTHER] * 8, 6, 8, 7, "16.0.0", id="a later relapse"),
+        pytest.param([GOOD] * 7 + [OTHER] * 2 + [GOOD] * 8 + [OTHER] * 8, 6, 8, 7, None, id="a later relapse"),
     ],
 )
 def test_only_a_newer_release_counts_as_fixed(released, scripts, good, bad, first_bad, fixed_in):
@@ -131,32 +129,6 @@ def test_the_crash_of_a_release_is_learned_again_as_an_assertion(released):
 def test_a_backport_that_misleads_changes_only_the_order(released):
     commits, node = released([GOOD] * 5 + [OTHER] * 13, prebuilt=[GOOD, GOOD, OTHER])
     assert node.bisect(bad="16").conclusion.commit == commits[5]
-
-
-@pytest.mark.parametrize(
-    ("scripts", "flags", "verdicts", "words"),
-    [
-        ([TOO_OLD, GOOD, OTHER, GOOD], {}, "ogbg", "between 15.0.0 and 16.0.0. Fixed in 17.0.0."),
-        ([GOOD, CRASH, OTHER], {"bad": "15"}, "gbo", "between 14.0.0 and 15.0.0"),
-        ([OTHER, OTHER], {}, "bb", "Not a regression"),
-        ([TOO_OLD, GOOD], {}, "og", "No release shows"),
-        ([TOO_OLD, TOO_OLD], {}, "oo", "No release could be judged"),
-        ([TOO_OLD, OTHER], {}, "ob", "no older release could be judged"),
-        ([OTHER, OTHER], {"good": "14", "bad": "15"}, "bb", "The good end, 14.0.0, fails"),
-        ([GOOD, OTHER, GOOD, OTHER], {"bad": "15"}, "gbgb", "and 15.0.0. Fixed in 16.0.0. It also fails in 17.0.0."),
-        ([GOOD, GOOD], {"bad": "15"}, "gg", "15.0.0 exits 0"),
-        ([GOOD, OTHER], {"bad": "trunk"}, "gb", "between"),
-        (["echo 1", "echo 2", "echo 3"], {"good": "16", "bad": "15"}, "obg", "Fixed in 16.0.0."),
-        ([ERROR, "echo 1", "echo 2", "echo 2"], {"bad": "17"}, "ogbb", "15.0.0 was taken as good"),
-        ([ERROR, "true"], {"bad": "15"}, "gb", "14.0.0 was taken as good"),
-        ([ERROR, "echo 1"], {"bad": "15"}, "og", "15.0.0 exits 0"),
-        (["echo 10", "echo 11", "echo 30"], {"good": "14", "bad": "16", "set_": ['metric.pattern="(.+)"']}, "ggb", ""),
-    ],
-)
-def test_the_verdict_on_each_release(install, try_releases, scripts, flags, verdicts, words):
-    install(scripts)
-    result = try_releases(command="tool", **flags)
-    assert (letters(result.releases), words in result.conclusion.summary) == (verdicts, True)
 
 
 def publish(channel, packages):

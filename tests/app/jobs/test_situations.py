@@ -142,7 +142,7 @@ SEARCHES = {
     "a broken stretch beside the culprit": culprit([GOOD] * 2 + [UNBUILDABLE] * 4 + [GOOD] + [BAD] * 2, 7),
     "a culprit inside a broken stretch": between([GOOD] * 3 + [UNBUILDABLE] * 3 + [BAD] * 3, 3, 6, "does not build"),
     "60 broken commits in 256": between([GOOD] * 100 + [UNBUILDABLE] * 60 + [BAD] * 96, 100, 160, builds=30),
-    "the bad end does not build": culprit([GOOD] * 3 + [BAD] * 4 + [UNBUILDABLE] * 2, 3),
+    "the bad end does not build": culprit([GOOD] * 3 + [BAD] * 4 + [UNBUILDABLE] * 2, 3, bad_when={"output": "Width"}),
     "the good end does not build": culprit([UNBUILDABLE] * 2 + [GOOD] + [BAD] * 6, 3),
     "nothing builds": no_answer("not_reproduced", [UNBUILDABLE] * 5, "syntax error"),
     "no good end": culprit([GOOD] * 26 + [BAD] * 6, 26, good=None),

@@ -38,7 +38,7 @@ def test_a_bad_end_that_does_not_build_is_named_also_when_another_job_found_that
 
 def test_a_failure_just_before_the_commits_that_do_not_build_is_found(node, repo):
     commits = make_history(repo, [GOOD] * 8 + [BAD] + [UNBUILDABLE] * 3).commits
-    found = node.bisect(good=commits[0], bad="main").conclusion
+    found = node.bisect(good=commits[0], bad="main", symptom={"kind": "assertion", "message": "Width > 0"}).conclusion
     assert found.commit == commits[8]
     assert any("stood in for it" in note for note in found.notes)
 

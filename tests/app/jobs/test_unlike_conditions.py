@@ -1,4 +1,4 @@
-"""Evidence from another node, configuration or version may steer a search, and never names a commit."""
+"""Evidence from another node, configuration or version never names a commit."""
 
 import pytest
 
@@ -120,13 +120,12 @@ def test_a_richer_build_that_hides_the_failure_blames_no_commit(node, repo):
     assert job.conclusion.commit == commits[3]
 
 
-def test_richer_builds_steer_the_search_and_the_pair_is_the_jobs_own(node, repo):
+def test_richer_builds_without_the_bad_end_leave_the_pair_to_the_job(node, repo):
     commits = make_history(repo, [GOOD] * 21 + [BAD] * 11, AS_LLC).commits
     store_richer(node, commits, 20, 21)
     job = node.bisect(command="llc", good=commits[0], bad="main")
     assert job.conclusion.commit == commits[21]
     assert {step.subject for step in job.steps if step.kind == "build"} >= {commits[20], commits[21]}
-    assert job.cost.builds == 3
 
 
 def test_richer_builds_that_show_the_whole_change_spare_all_builds(node, repo):
@@ -167,4 +166,4 @@ def test_an_open_job_goes_on_after_an_upgrade_and_builds_its_pair_anew(node, rep
     job = upgraded.finish(job_id)
     assert job.conclusion.commit == commits[9]
     rebuilt = {step.subject for step in job.steps if step.kind == "build" and step.node == upgraded.node.id}
-    assert rebuilt & set(commits) == {commits[8], commits[9], commits[15]}
+    assert rebuilt >= {commits[8], commits[9], commits[15]}

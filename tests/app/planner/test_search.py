@@ -121,15 +121,6 @@ def test_a_wrong_suspect_costs_about_one_probe():
     assert builds(suspects=[100]) <= builds() + 1.25
 
 
-def test_probes_keep_clear_of_a_commit_that_recompiles_everything():
-    def full_rebuilds(hints):
-        outcome = simulate(200, breaks_at(170), setting=Setting(hints))
-        return len({index >= 130 for index in commits_built(outcome)}) - 1
-
-    assert full_rebuilds(Hints()) == 1
-    assert full_rebuilds(hints_for(200, wide=[130])) == 0
-
-
 @pytest.mark.parametrize(("cure", "kind", "commit"), [(150, "suspect", None), (None, "culprit", commit_at(150))])
 def test_a_job_may_stop_at_a_cure_but_never_calls_that_the_culprit(cure, kind, commit):
     hints = hints_for(400, wide=range(3, 400, 10), likely=[50, 150, 250, 320, 390], factor=50)

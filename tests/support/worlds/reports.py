@@ -6,7 +6,6 @@ input. A report may be wrong about its ends, and all but one of its readings are
 """
 
 import random
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -187,12 +186,9 @@ class ReportWorld(Farm):
         for version, verdict in judged.items():
             if (shown[version] not in meant) if verdict == "bad" else (shown[version] != "good"):
                 yield f"{version} is {verdict}, and shows {shown[version]}"
-        if stated := re.search(r"regression between (\S+) and (\S+)\. ?", f"{found.summary} "):
-            if (
-                (found.good, found.bad) != stated.groups()
-                or shown[found.good] != "good"
-                or shown[found.bad] not in meant
-            ):
+        if "A regression" in found.summary:
+            is_stated = f"between {found.good} and {found.bad}." in found.summary
+            if not (is_stated and shown[found.good] == "good" and shown[found.bad] in meant):
                 yield "a regression that is none"
         if "Not a regression" in found.summary and self.state(0) not in meant:
             yield "no regression, though the oldest does not fail"

@@ -14,7 +14,6 @@ from workers.run.process import Bounds
 
 COMMAND = "clang -fopenmp --offload-arch=sm_80 a.c"
 TODAY = ["offload", "openmp/device"]
-PLACES = Places("/src", "/build", "/host", None, "/hooks")
 # As in LLVM, the nested build does not notice a new compiler, and skips a device runtime without failing.
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(Miniature NONE)
@@ -45,51 +44,133 @@ def test_each_commit_gets_a_runtime_from_its_own_clang(node, repo):
     assert "did not make the device runtime for sm_80" in skipped.output
 
 
-@pytest.mark.parametrize(
-    ("folders", "runtimes", "targets", "projects"),
-    [
-        (["openmp/libomptarget"], "openmp", "", "clang"),
-        (["offload"], "openmp;offload", "", "clang"),
-        (TODAY, "openmp;offload", "default;nvptx64-nvidia-cuda", "clang;lld"),
-    ],
-)
-def test_the_tree_decides_the_layout(tmp_path, folders, runtimes, targets, projects):
-    recipe = recipe_for(tmp_path, COMMAND, [*folders, "clang/tools/clang-linker-wrapper"])
-    definitions = recipe.definitions(PLACES)
-    found = [definitions[f"LLVM_{name}"] for name in ("ENABLE_RUNTIMES", "RUNTIME_TARGETS", "ENABLE_PROJECTS")]
-    assert found == [runtimes, targets, projects]
-    assert {"clang", "clang-linker-wrapper"} == set(recipe.targets()) - {"lld"}
+# LLVM's own rules: what each option makes, which targets exist in which tree, and what it refuses.
+RULES = """cmake_minimum_required(VERSION 3.20)
+project(Rules NONE)
+set(TOP ${CMAKE_SOURCE_DIR}/..)
+function(offer target)
+  add_custom_target(${target} COMMAND mkdir -p made COMMAND cd made && touch ${target} ${ARGN})
+endfunction()
+function(add_if condition name)
+  if(${condition})
+    set(parts ${parts} ${name} PARENT_SCOPE)
+  endif()
+endfunction()
+if(M68k IN_LIST LLVM_TARGETS_TO_BUILD)
+  message(FATAL_ERROR "M68k is experimental")
+endif()
+offer(llc ${LLVM_TARGETS_TO_BUILD} ${LLVM_EXPERIMENTAL_TARGETS_TO_BUILD})
+foreach(project ${LLVM_ENABLE_PROJECTS})
+  set(parts)
+  if(project STREQUAL clang)
+    add_if(CLANG_ENABLE_STATIC_ANALYZER analyzer)
+    offer(clang ${parts} ${LLVM_TARGETS_TO_BUILD})
+    offer(clang-resource-headers)
+  elseif(project STREQUAL mlir)
+    add_if(MLIR_INCLUDE_TESTS test-passes)
+    offer(mlir-opt ${parts})
+  elseif(project STREQUAL clang-tools-extra)
+    offer(clang-tidy)
+  else()
+    offer(${project})
+  endif()
+endforeach()
+file(GLOB tools ${TOP}/*/tools/*)
+foreach(tool ${tools})
+  get_filename_component(name ${tool} NAME)
+  string(REPLACE f18 module_files name ${name})
+  if(NOT TARGET ${name})
+    offer(${name})
+  endif()
+endforeach()
+set(parts)
+string(FIND "${RUNTIMES_CMAKE_ARGS}" -DCMAKE_CXX_COMPILER=/ by_another)
+foreach(triple ${LLVM_RUNTIME_TARGETS} default)
+  set(runtimes ${RUNTIMES_${triple}_LLVM_ENABLE_RUNTIMES})
+  if(triple STREQUAL default)
+    set(runtimes ${LLVM_ENABLE_RUNTIMES})
+  endif()
+  foreach(runtime ${runtimes})
+    if(NOT EXISTS ${TOP}/${runtime})
+      message(FATAL_ERROR "There is no runtime ${runtime}")
+    elseif(NOT triple STREQUAL default)
+      list(APPEND parts ${runtime}-for-${triple})
+    elseif(by_another LESS 0)
+      list(APPEND parts ${runtime})
+    else()
+      list(APPEND parts ${runtime}-by-the-node)
+    endif()
+  endforeach()
+endforeach()
+if(compiler-rt IN_LIST LLVM_ENABLE_RUNTIMES)
+  add_if(COMPILER_RT_BUILD_PROFILE profile)
+  add_if(COMPILER_RT_BUILD_SANITIZERS "${COMPILER_RT_SANITIZERS_TO_BUILD}")
+endif()
+if(parts)
+  offer(install-runtimes ${parts})
+endif()
+if(flang-rt IN_LIST LLVM_ENABLE_RUNTIMES AND NOT TARGET module_files)
+  offer(flang-rt-mod)
+endif()
+"""
+OLD, FLANG = ["openmp/libomptarget"], ["flang-rt", "flang/tools/flang-driver"]
 
 
 @pytest.mark.parametrize(
-    ("command", "folders", "build", "by_the_node"),
+    ("command", "folders", "wanted", "unwanted"),
     [
-        (COMMAND, TODAY, {}, True),
-        ("clang -fsanitize=address a.c", TODAY, {}, True),
-        (COMMAND, TODAY, {"optimize": True}, False),
-        (COMMAND, ["offload"], {}, False),
-        ("flang -fopenmp a.f90", [*TODAY, "flang-rt"], {}, False),
-        ("clang++ -stdlib=libc++ a.cpp", TODAY, {}, False),
+        (COMMAND, OLD, "openmp", "lld"),
+        (COMMAND, ["offload"], "openmp offload", "lld"),
+        (COMMAND, TODAY, "openmp-by-the-node offload-by-the-node openmp-for-nvptx64-nvidia-cuda lld", "openmp"),
+        ("clang -DMASK='1|2' -fopenmp --offload-arch=sm_80 a.c", ["offload"], "offload NVPTX", "AMDGPU"),
+        ("clang -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu a.c", ["offload"], "offload", "lld"),
+        ("clang -fsanitize=address a.c", TODAY, "asan compiler-rt-by-the-node", "profile"),
+        ("clang -fsanitize=address -c a.c", [], "clang", "install-runtimes"),
+        ("clang --coverage a.c", [], "profile", "asan"),
+        ("clang++ -stdlib=libc++ -c a.cpp", TODAY, "libcxx libcxxabi libunwind", "lld"),
+        (
+            "clang++ -stdlib=libc++ -fsanitize=address a.cpp",
+            TODAY,
+            "libcxx-for-x86_64-unknown-linux-gnu",
+            "libcxx-by-the-node",
+        ),
+        ("clang -flto a.c", [], "lld", "install-runtimes"),
+        ("clang --analyze a.c", [], "analyzer", "lld"),
+        ("clang-tidy a.c --", [], "clang-resource-headers", "clang"),
+        ("mlir-opt -test-loop-fusion a.mlir", [], "test-passes", "clang"),
+        ("mlir-opt -cse a.mlir", [], "mlir-opt", "test-passes"),
+        ("mlir-cpu-runner a.mlir", ["mlir/tools/mlir-runner"], "mlir-runner", "mlir-opt"),
+        ("flang -c a.f90", FLANG, "flang-rt-mod", "install-runtimes"),
+        ("flang -c a.f90", [*FLANG, "flang/tools/f18"], "module_files", "flang-rt-mod"),
+        ("llc -mtriple=amdgpu9.0a-amd-amdhsa a.ll", [], "AMDGPU", "X86"),
+        ("llc -mtriple=m68k a.ll", [], "M68k", "X86"),
     ],
 )
-def test_a_slow_clang_is_spared_the_hosts_runtimes(tmp_path, command, folders, build, by_the_node):
-    definitions = recipe_for(tmp_path, command, folders, **build).definitions(PLACES)
-    assert ("-DCMAKE_CXX_COMPILER=/host/bin/clang++" in definitions["RUNTIMES_CMAKE_ARGS"]) == by_the_node
-
-
-def test_the_nodes_compiler_is_shown_the_commits_openmp_headers(tmp_path):
-    (tmp_path / "cmake/Modules").mkdir(parents=True)
-    (tmp_path / "cmake/Modules/LLVMVersion.cmake").write_text(
-        "if(NOT DEFINED LLVM_VERSION_MAJOR)\n  set(LLVM_VERSION_MAJOR 24)"
+def test_a_tree_with_llvms_rules_builds_what_the_command_needs_and_no_more(
+    tmp_path, host, command, folders, wanted, unwanted
+):
+    always = ["llvm", "compiler-rt", "libcxx", "libcxxabi", "libunwind", "clang/tools/clang-linker-wrapper"]
+    recipe = recipe_for(tmp_path, command, [*always, *folders])
+    (tmp_path / "openmp").mkdir(exist_ok=True)
+    (tmp_path / "llvm/CMakeLists.txt").write_text(RULES)
+    options = [f"-D{name}={value}" for name, value in recipe.definitions(INSIDE).items()]
+    steps = (
+        ["cmake", "-GNinja", "-Sllvm", "-Bout", *options],
+        ["ninja", "-Cout", *recipe.targets(), *recipe.runtime_targets()],
     )
-    assert "-DCMAKE_CXX_FLAGS=-iquote /build/lib/clang/24/include" in configured(tmp_path, COMMAND, TODAY)
+    assert succeeds(host, tmp_path, " && ".join(map(shlex.join, steps)))
+    made = {path.name for path in (tmp_path / "out/made").iterdir()}
+    assert ({*wanted.split()} - made, {*unwanted.split()} & made) == (set(), set())
 
 
-def test_libcxx_is_always_built_by_its_own_clang(tmp_path):
-    definitions = recipe_for(tmp_path, "clang++ -stdlib=libc++ -fsanitize=address a.cpp", TODAY).definitions(PLACES)
-    assert definitions["LLVM_ENABLE_RUNTIMES"] == "compiler-rt"
-    assert definitions["LLVM_RUNTIME_TARGETS"] == "default;x86_64-unknown-linux-gnu"
-    assert definitions["RUNTIMES_x86_64-unknown-linux-gnu_LLVM_ENABLE_RUNTIMES"] == "libcxx;libcxxabi;libunwind"
+def test_the_nodes_compiler_finds_the_commits_openmp_header(tmp_path, host):
+    version = tmp_path / "tree/cmake/Modules/LLVMVersion.cmake"
+    header = tmp_path / "lib/clang/24/include/only_here.h"
+    for path, text in ((version, "if(NOT DEFINED LLVM_VERSION_MAJOR)\n  set(LLVM_VERSION_MAJOR 24)"), (header, "")):
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
+    flags = nested_options(tmp_path, COMMAND, TODAY)["CMAKE_CXX_FLAGS"].replace(INSIDE.build, ".")
+    assert succeeds(host, tmp_path, f"""echo '#include "only_here.h"' | clang++ {flags} -fsyntax-only -xc++ -""")
 
 
 def recipe_for(tmp_path, command, folders, **build):
@@ -97,41 +178,6 @@ def recipe_for(tmp_path, command, folders, **build):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "CMakeLists.txt").touch()
     return LLVMRecipe(infer_needs(JobSpec(command=command, build=build), {}), TreeOnDisk(tmp_path))
-
-
-def configured(tmp_path, command, folders):
-    """The definitions and targets as one text."""
-    recipe = recipe_for(tmp_path, command, folders)
-    definitions = recipe.definitions(PLACES)
-    return " ".join(
-        ["", *(f"{n}={v}" for n, v in definitions.items()), *recipe.targets(), *recipe.runtime_targets(), ""]
-    )
-
-
-@pytest.mark.parametrize(
-    ("command", "folders", "wanted", "unwanted"),
-    [
-        ("clang -fsanitize=address a.c", [], "COMPILER_RT_SANITIZERS_TO_BUILD=asan", "COMPILER_RT_BUILD_PROFILE=ON"),
-        ("clang -fsanitize=address -c a.c", [], "clang", "install-runtimes"),
-        ("clang --coverage a.c", [], "COMPILER_RT_BUILD_PROFILE=ON", "COMPILER_RT_BUILD_SANITIZERS=ON"),
-        ("clang++ -stdlib=libc++ -c a.cpp", [], "LLVM_ENABLE_RUNTIMES=libcxx;libcxxabi;libunwind", "lld"),
-        ("clang -flto a.c", [], "lld", "install-runtimes"),
-        ("clang --analyze a.c", [], "CLANG_ENABLE_STATIC_ANALYZER=ON", "lld"),
-        ("clang-tidy a.c --", [], "clang-resource-headers", "CLANG_ENABLE_STATIC_ANALYZER=ON"),
-        ("mlir-opt -test-loop-fusion a.mlir", [], "MLIR_INCLUDE_TESTS=ON", "clang"),
-        ("mlir-opt -cse a.mlir", [], "mlir-opt", "MLIR_INCLUDE_TESTS=ON"),
-        ("mlir-cpu-runner a.mlir", ["mlir/tools/mlir-runner"], "mlir-runner", "mlir-cpu-runner"),
-        ("flang -c a.f90", ["flang-rt"], "flang-rt-mod", "module_files"),
-        ("flang -c a.f90", ["flang-rt", "flang/tools/f18"], "module_files", "flang-rt-mod"),
-        ("clang -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu a.c", [], "LLVM_ENABLE_RUNTIMES=openmp;offload", "lld"),
-        ("clang -fopenmp --offload-arch=gfx11-generic -S a.c", [], "lld", "LLVM_TARGETS_TO_BUILD=X86"),
-        ("llc -mtriple=amdgpu9.0a-amd-amdhsa a.ll", [], "LLVM_TARGETS_TO_BUILD=AMDGPU", "clang"),
-        ("llc -mtriple=m68k a.ll", [], "LLVM_EXPERIMENTAL_TARGETS_TO_BUILD=M68k", "LLVM_TARGETS_TO_BUILD=M68k"),
-    ],
-)
-def test_only_what_the_command_needs_is_built(tmp_path, command, folders, wanted, unwanted):
-    text = configured(tmp_path, command, folders)
-    assert (f" {wanted} " in text, f" {unwanted} " in text) == (True, False)
 
 
 def nested_options(tmp_path, command, folders):

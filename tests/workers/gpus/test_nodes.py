@@ -6,7 +6,6 @@ from itertools import pairwise
 import pytest
 
 from app.config import Limits
-from app.criteria.learner import learn
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, cancel
@@ -18,6 +17,7 @@ from app.queue.sweeper import sweep
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, make_history
+from tests.support.releases import learned
 from workers.context import TaskContext
 from workers.gpus.setup import GpuSetup
 from workers.run.executor import Executor
@@ -182,7 +182,7 @@ def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, executor, l
 
     def verdict(toolchain, **more):
         run = executor(node, **job | more).run(toolchain)
-        return learn(Submission(**job | more), []).judge(run)
+        return learned(Submission(**job | more), []).judge(run)
 
     assert verdict(llvm).verdict == "good"
     assert verdict(Toolchain(tmp_path / "broken", True)) == (

@@ -130,7 +130,7 @@ def test_the_examples_are_jobs_that_can_be_placed(path):
 def test_the_openmp_canary_takes_the_jobs_own_flags():
     spec = JobSpec(command=f"clang++ -O3 {NVIDIA} -foffload-lto -DX=1 a.cpp -o a")
     gpu = Gpu(id="0", model="H100", architecture="sm_90", driver="580")
-    canary = toolchain_canary(gpu, infer_needs(spec, {}), compiles(spec.executor.commands({})))
+    canary = toolchain_canary(gpu, infer_needs(spec, {}), compiles(spec.reproducer.commands({})))
     assert canary.compile == f'clang -O1 {NVIDIA} -foffload-lto "$KERNELS/openmp.c" -o canary'
 
 

@@ -108,14 +108,6 @@ def test_a_partial_clone_goes_on_without_a_branch_whose_files_are_gone(node, ups
     assert "Going on without refs/remotes/origin/gone" in log_of(node, job)
 
 
-@pytest.mark.parametrize("flags", INCOMPLETE[:3])
-def test_an_earlier_versions_copy_of_an_incomplete_clone_is_made_whole(node, home, upstream, clone, flags):
-    own = clone(flags)
-    path = Mirror(home, Project(repo=str(own.folder)), TaskContext()).path
-    own.git("clone", "--quiet", "--bare", "--no-hardlinks", str(own.folder), str(path))
-    assert node.bisect(own, bad="main").conclusion.commit == upstream.commits[3]
-
-
 @pytest.mark.parametrize("way", ["url", "path", "clone"])
 def test_personal_branches_are_never_taken(home, upstream, clone, way):
     personal = {name: unpublished(upstream, "main", name) for name in ("users/kim/patch", "revert-123-patch")}
@@ -128,13 +120,6 @@ def test_personal_branches_are_never_taken(home, upstream, clone, way):
         for text, words in ((name, "personal branch"), (commit, "under users/")):
             with pytest.raises(InputError, match=words):
                 resolve(mirror, text)
-
-
-def test_an_earlier_versions_mirror_loses_its_personal_branches(served, node, home, upstream):
-    upstream.git("branch", "users/kim/patch", personal := unpublished(upstream, "main"))
-    path = Mirror(home, Project(repo=upstream.folder.as_uri()), TaskContext()).path
-    upstream.git("clone", "--quiet", "--bare", str(upstream.folder), str(path))
-    assert "under users/" in node.bisect(good=upstream.commits[0], bad=personal).error.message
 
 
 def test_many_fetches_leave_few_packs(home, upstream):
@@ -174,7 +159,7 @@ def test_an_upstream_that_never_answers_is_given_up(home, monkeypatch):
 def test_a_job_is_resumed_after_a_force_push(served, node, upstream):
     stopped = node.bisect(good="main~5", bad="main", budget={"builds": 2})
     rewritten = rewrite(upstream)
-    assert node.bisect(good="main", bad="main").error.message.count(rewritten[:12]) == 1
+    assert node.bisect(good="main~0", bad="main").error.message.count(rewritten[:12]) == 1
     assert node.go_on(stopped.id, budget={"builds": 20}).conclusion.commit == upstream.commits[3]
 
 

@@ -28,7 +28,7 @@ def reduce(home, open_service, host):
 
 def unzipped(node, job):
     archive = zipfile.ZipFile(io.BytesIO(artifact(node.service, job.id, "reduced.zip")))
-    return {name: archive.read(name).decode() for name in archive.namelist()}
+    return {name: archive.read(name).decode() for name in archive.namelist() if name != "judge.zip"}
 
 
 def test_a_candidate_must_still_pass_on_the_good_toolchain(reduce):

@@ -53,11 +53,12 @@ def test_a_script_saved_on_windows_runs(bisect, pack, name, text):
     assert job.conclusion.good_output == "hi\nfine\n"
 
 
-@PACKINGS
-def test_a_script_in_utf_16_is_refused_before_any_build(bisect, pack):
-    job = bisect(pack({"go": "#!/bin/sh\r\ntool\r\n".encode("utf-16")}), "./go")
-    assert (job.state, job.cost.builds) == ("failed", 0)
-    assert "go is saved as UTF-16" in job.error.message
+def test_a_script_in_utf_16_is_refused_before_any_build(bisect):
+    files = {"go": "#!/bin/sh\r\ntool\r\n".encode("utf-16")}
+    with pytest.raises(InputError, match="go is saved as UTF-16"):
+        bisect(files, "./go")
+    job = bisect({"a.zip": zipped(files)}, "./go")
+    assert (job.state, job.cost.builds, "go is saved as UTF-16" in job.error.message) == ("failed", 0, True)
 
 
 def test_a_script_keeps_the_binary_data_that_it_carries(bisect):

@@ -11,12 +11,12 @@ import psutil
 import pytest
 
 from app.config import Limits
-from app.criteria.learner import learn
 from app.errors import InputError, MachineError
 from app.jobs.results import read_logs
 from app.model.spec import Submission
 from tests.support.archives import tar
 from tests.support.projects import BAD, CMAKE, GOOD, make_history
+from tests.support.releases import learned
 from workers.context import TaskContext
 from workers.packages.host import Host
 from workers.run.executor import Executor
@@ -115,7 +115,7 @@ def test_endless_use_meets_a_limit_and_gives_no_verdict(run, command, limits, li
     result = run(command, limits)
     assert result.outcome.limit == limit
     assert len(result.outcome.output) < 200_000
-    assert learn(Submission(command=command, bad_when={"failed": True}), []).judge(result).verdict == "other"
+    assert learned(Submission(command=command, bad_when={"failed": True}), []).judge(result).verdict == "other"
 
 
 def test_a_tool_that_the_toolchain_lacks_is_not_taken_from_the_system(run):
