@@ -16,7 +16,10 @@ from app.model.wording import generalize, pattern_for
 
 _ERRORS = ("diagnostic", "linker", "ptxas", "nvlink", "exit")
 # What a toolchain says of a feature that it lacks, and of an excerpt of a program.
-_OF_A_FEATURE = r"(?i)not found|unregistered|unsupported|not (?:yet )?(?:supported|implemented)|unknown (?!type)|\[-W"
+_OF_A_FEATURE = (
+    r"(?i)not found|unregistered|unsupported|not (?:yet )?(?:supported|implemented)|\[-W"
+    r"|unknown (?:builtin|attribute|dialect|pragma|directive|clause|argument|target|instruction|intrinsic)"
+)
 _OF_AN_EXCERPT = r"undeclared|unknown type|no (?:template|member|type) named|expected |undefined (?:ref|sym)"
 
 
@@ -106,7 +109,7 @@ class Samples:
         return bool(self.symptom and self.symptom.invalid_input) or self.kind == "accepts-invalid"
 
     def improper_errors(self, failures: Sequence[Failure]) -> tuple[str, ...] | None:
-        """Where the job calls its input invalid and no run shows how, every error counts but those of these patterns."""
+        """Where the input is called invalid and no run shows how, every error counts but those that match these."""
         if not self.is_invalid:
             return None
         if not self.are_releases:  # a commit's parent lacks nothing but that commit

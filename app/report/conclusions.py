@@ -171,7 +171,7 @@ def _nothing_good(reason: findings.NothingGood, failing: str, spec: JobSpec) -> 
         case "other_branch":
             return (
                 f"The good end is on another branch, and the failure already shows where that forks, at {failing}.",
-                f"Give an older 'good'. To find what cured it on that branch, set 'find' to fix, and 'bad' to {failing}.",
+                f"Give an older 'good'. To find what cured it there, set 'find' to fix, and 'bad' to {failing}.",
             )
         case "good_end_fails":
             return (

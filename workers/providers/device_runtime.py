@@ -38,7 +38,7 @@ def build(toolchain: Toolchain, triple: str, folder: Path, host: Host, context: 
         if sandbox.run(argv, output, context.log, context, Bounds(_SECONDS)).code:
             raise InputError("This release's packages lack OpenMP's device runtime, and it did not build.")
     staged = into.with_name(f".{into.name}")
-    staged.mkdir(exist_ok=True)
+    staged.mkdir(parents=True, exist_ok=True)
     for library in (*folder.glob("build/**/libomptarget-*.bc"), *folder.glob("build/**/libompdevice.a")):
         shutil.copy(library, staged)
     staged.rename(into)

@@ -67,7 +67,8 @@ def test_the_way_of_typing_changes_nothing(retype):
     for name in CASES:
         expected, body = case(name)
         clean, retyped = (read(text, expected.get("title", "")) for text in (body, RETYPED[retype](body)))
-        assert retyped.model_dump(exclude={"origins"}) == clean.model_dump(exclude={"origins"}), name
+        remarks = {"origins", "why_no_input"}
+        assert retyped.model_dump(exclude=remarks) == clean.model_dump(exclude=remarks), name
 
 
 def test_origins_name_the_reports_lines():
