@@ -51,7 +51,7 @@ def main() -> None:
         for source, name in ((options.workspace / "src", "src"), (build, BUILD_MOUNT), (PCH_FOLDER, "pch")):
             sandbox.mount(source, name)
         for unit in random.Random(1).sample(sorted(units, key=lambda unit: unit["file"]), options.files):
-            kind = ", TableGen" * bool(re.search(" -O[12] ", unit["command"]))  # which Culprit optimises too
+            kind = ", TableGen" if re.search(" -O[12] ", unit["command"]) else ""  # which Culprit optimises too
             for who, command in commands(unit["command"], launcher).items():
                 if who not in options.sides:
                     continue

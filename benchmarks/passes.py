@@ -24,7 +24,7 @@ def by_script(folder: Path, case: Case) -> str | None:
 
     def passes_if_bad(limit: int) -> list[str] | None:
         def limited(tool: re.Match[str]) -> str:
-            return f"{tool[0]} {'-mllvm ' * ('clang' in tool[0])}-opt-bisect-limit={limit} 2> >(tee log >&2)"
+            return f"{tool[0]} {'-mllvm ' if 'clang' in tool[0] else ''}-opt-bisect-limit={limit} 2> >(tee log >&2)"
 
         command = re.sub(r"\b(clang\+\+|clang|opt|llc)(?= )", limited, case["command"], count=1)
         with tempfile.TemporaryDirectory() as work:

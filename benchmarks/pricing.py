@@ -93,7 +93,7 @@ class Workspace:
             missed &= reach.union(paths)
             has_tables |= neighbour not in self._broken and not _changes_tables(paths, reach)
         insort(self._compiled, index)
-        retry = (self._flags.configure + self._tables(index)) * (self._flags.retries and index in self._broken)
+        retry = self._flags.configure + self._tables(index) if self._flags.retries and index in self._broken else 0
         return self._build(index, reach, missed, set(), has_tables) + retry
 
     def build(self, target: Buildable, culprit: int) -> float:
@@ -119,7 +119,8 @@ class Workspace:
         seconds = flags.step + flags.hit * (stale & ~missed).bit_count()
         seconds += flags.miss * (missed & ~reach.optimized).bit_count()
         seconds += flags.tablegen_miss * (missed & reach.optimized).bit_count()
-        seconds += flags.configure * (fresh or any(map(_CMAKE.search, paths)))
+        if fresh or any(map(_CMAKE.search, paths)):
+            seconds += flags.configure
         if fresh or _changes_tables(paths, reach):
             seconds += flags.tables_hit if has_tables and flags.tables_hit else self._tables(index)
         return seconds + flags.headers * missed.bit_count() / len(reach.units)

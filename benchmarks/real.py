@@ -128,10 +128,10 @@ def culprit(home: Path, repo: Path, part: str) -> dict:
     upkeep = cover(home) if part == "covered" else {}
     remove_tree(home / "unpacked")  # as on a node that did not build them
     job = ["--good=start", "--bad=main", "--file=input.txt", f"--command={COMMAND}", "--set=explain=false", "--json"]
+    if part == "suspect":
+        job.append("--stop-after=suspect")
     clock = Clock()
-    with start_culprit(
-        home, "run", *job, *["--stop-after=suspect"] * (part == "suspect"), stdout=subprocess.PIPE
-    ) as run:
+    with start_culprit(home, "run", *job, stdout=subprocess.PIPE) as run:
         result = JobResult.model_validate_json(run.stdout.read())
     named = result.conclusion.candidates[0]
     return {"commit": named, "builds": sum(step.kind == "build" for step in result.steps), **clock.read(), **upkeep}

@@ -112,7 +112,9 @@ def _slack(settings: Settings) -> str:
 
 def _projects(settings: Settings) -> str:
     for name, project in settings.operator.projects.items():
-        folders = [Path(project.repo)] * project.is_local + [folder / "bin" for folder in project.releases.values()]
+        folders = [folder / "bin" for folder in project.releases.values()]
+        if project.is_local:
+            folders.insert(0, Path(project.repo))
         if missing := [folder for folder in folders if not folder.is_dir()]:
             raise MachineError(f"{missing[0]} does not exist; correct the project {name} in the configuration.")
     return ", ".join(settings.operator.project_names)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from app.criteria.criterion import Criterion, Judgement
@@ -15,8 +15,6 @@ from app.model.wording import generalize
 
 if TYPE_CHECKING:
     from app.criteria.samples import Samples
-
-from dataclasses import replace
 
 
 @dataclass(frozen=True, kw_only=True)

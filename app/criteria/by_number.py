@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import TYPE_CHECKING, Literal
 
@@ -14,8 +14,6 @@ from app.model.run import Run
 
 if TYPE_CHECKING:
     from app.criteria.samples import Samples
-
-from dataclasses import replace
 
 # With the extreme sample of each end set aside, 9 against 9 from one distribution separate once in 600 tries.
 _RUNS = 9

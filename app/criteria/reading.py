@@ -21,6 +21,7 @@ _DIAGNOSTICS: tuple[tuple[FailureKind, str], ...] = (
     ("ptxas", r"^ptxas.*?(?:error|fatal) *: (.*)"),
     ("nvlink", r"^nvlink.*?(?:error|fatal) *: (.*)"),
     ("linker", r"((?:undefined reference to|multiple definition of|undefined symbol:|duplicate symbol:) [^;]*)"),
+    ("linker", r"((?:cannot find|unable to find library) -l[^\s:]+)"),
     ("verifier", r"\*\*\* (Bad machine code: .*) \*\*\*"),
     ("diagnostic", r"(?i)(?:^|[\s:])error *: +(.*)"),
 )
@@ -76,7 +77,7 @@ _GPU_FAULT = (
 # Lines that a verdict is read from, which must survive when long output is cut.
 TELLING_LINES = (
     *(_ASSERTION, _UNREACHABLE, _FATAL, CRASH, _PASS, _FRAME, _REJECTED, _MISSING, _FAILING_WORDS, NO_GPU),
-    *(_GPU_FAULT, _ABSENT, _UNDEFINED, *dict(_DIAGNOSTICS).values()),
+    *(_GPU_FAULT, _ABSENT, _UNDEFINED, *(pattern for _, pattern in _DIAGNOSTICS)),
 )
 
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}

@@ -26,7 +26,9 @@ def as_llvm(text: str) -> str:
     text = re.sub(r"(?m)(?:^|(?<=%))#(?=\d)", "n.", text)
     text = _CALL.sub(call, "\n".join(map(_with_signed_constants, text.split("\n"))))
     text, assumptions = re.subn(r"(?m)^( +)assume (i1 \S+)$", r"\1call void @llvm.assume(\2)", text)
-    return "\n".join([text, *declared, *["declare void @llvm.assume(i1)"] * bool(assumptions)])
+    if assumptions:
+        declared["declare void @llvm.assume(i1)"] = None
+    return "\n".join([text, *declared])
 
 
 def _with_signed_constants(line: str) -> str:

@@ -86,7 +86,8 @@ def expected_output(wrong: Attempt, right: Attempt) -> dict[str, Any] | None:
     line = next((line for line in right.run_output.split("\n") if line not in printed), "").strip()
     if not line or wrong.failed:
         return None
-    return {"exit_codes": [0], "output": [rf"^\s*{literal(line[:500])}" + r"\s*$" * (len(line) <= 500)]}
+    end = r"\s*$" if len(line) <= 500 else ""
+    return {"exit_codes": [0], "output": [rf"^\s*{literal(line[:500])}{end}"]}
 
 
 def _quoted_result(passages: Sequence[Passage]) -> str:

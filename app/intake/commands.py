@@ -184,7 +184,8 @@ def _add_later_step(attempt: Attempt, call: Invocation, output: str, *, follows:
     if call.starts_program and not attempt.run:
         attempt.run, attempt.run_output = call.text, output
     elif call.text.startswith("echo $?"):
-        attempt.run_output += f"\nexit code {output}" * bool(attempt.run and output.strip() != "0")
+        if attempt.run and output.strip() != "0":
+            attempt.run_output += f"\nexit code {output}"
     elif made & {word.removeprefix("./") for word in call.words[1:]} and program in _CHECKERS and not attempt.run:
         attempt.steps.append(call)
     elif call.words and (follows or made & {word.removeprefix("./") for word in call.words}):

@@ -79,16 +79,15 @@ def read_example(downloads: Downloads, link_id: str) -> Example:
     if not ours:
         return Example(name, session.source, [], None)
     compiler, runs, tool = max(ours, key=lambda pane: "trunk" in pane[0].id)
-    words = [
-        tool,
-        *_own_flags(compiler),
-        *compiler.options.split(),
-        *["-S"] * (not runs and not tool.startswith(("llc", "mlir"))),
-        name,
-    ]
+    words = [tool, *_own_flags(compiler), *compiler.options.split()]
+    if not runs and not tool.startswith(("llc", "mlir")):
+        words.append("-S")
+    commands = [" ".join([*words, name])]
+    if runs:
+        commands.append("./a.out")
     alone = len({pane[0].id for pane in ours}) == 1
     version = _version(downloads, compiler, session.language) if alone else None
-    return Example(name, session.source, [" ".join(words), *["./a.out"] * runs], version)
+    return Example(name, session.source, commands, version)
 
 
 def _own_flags(compiler: Compiler) -> list[str]:

@@ -96,7 +96,8 @@ class _Drafter:
         architecture, gpu_origin = read_gpu(self.passages, attempt.text if attempt else "") or (None, "")
         bisectable = self._describes_a_change(complaint, reported)
         files = self._add_files(attempt, tool)
-        self.missing += ["command"] * (not attempt)
+        if not attempt:
+            self.missing.append("command")
         proposer = Proposer(self.passages, complaint, tool, architecture)
         if attempt or complaint.symptom != "none" or complaint.is_vague:
             self._add_readings(Readings(ranked, right, self.sources, files, proposer), gpu_origin)
@@ -197,8 +198,8 @@ class _Drafter:
             if others and can_tell and "gpu" not in self.job:
                 self._set("alternatives", [reading.as_field for reading in others], GUESS)
                 self._keep({source.name: source for reading in others for source in reading.files})
-        unused = [s.name for s in self.sources if s.named and s.name not in self.job.get("files", ())]
-        self.notes += [f"Left out {', '.join(unused[:5])}, which no command reads."] * bool(unused)
+        if unused := [s.name for s in self.sources if s.named and s.name not in self.job.get("files", ())]:
+            self.notes.append(f"Left out {', '.join(unused[:5])}, which no command reads.")
 
     def _add_gpu(self, reading: Reading, architecture: str | None, gpu_origin: str) -> None:
         if vendors := sorted({v for call in compiles(commands_in(reading.scripts.command)) for v in call.vendors}):

@@ -60,7 +60,7 @@ def _formatting(
     printed = [each for each in printed if each.role == "actual"] or printed[:1]
     fine = (expected or given).text.split("\n")
     lines = [line for each in printed for line in each.text.split("\n") if line.strip() and line not in fine]
-    wrong = [f"^{literal(line[:200])}" + "$" * (len(line) <= 200) for line in dict.fromkeys(lines)]
+    wrong = [f"^{literal(line)}$" if len(line) <= 200 else f"^{literal(line[:200])}" for line in dict.fromkeys(lines)]
     if not expected and len(wrong) > _FEW_LINES:  # the input was never formatted, so most of these are right
         quoted = re.findall(r"`([^`\n]{3,80})`", "\n".join(each.text for each in passages if each.kind == "prose"))
         wrong = [literal(text) for text in quoted if text in printed[0].text and text not in given.text]

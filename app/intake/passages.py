@@ -102,7 +102,7 @@ def read_passages(text: str, place: str = "") -> list[Passage]:
                 kind = "source" if language or name else "output"
             if body.strip() or kind == "command":
                 number = next((line.number for line in run if line.text.strip()), run[0].number)
-                passages.append(Passage(kind, body, number, place, name * (kind == "source"), language))
+                passages.append(Passage(kind, body, number, place, name if kind == "source" else "", language))
             if len(passages) > MAX_PASSAGES:
                 raise InputError(f"The report has more than {MAX_PASSAGES} blocks and commands; shorten it.")
             shown = kind == "command" and _SHOWS_FILE.fullmatch(body[:_LOOKED_AT])

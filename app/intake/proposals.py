@@ -104,8 +104,8 @@ class Proposer:
             case "ll":
                 found = self._for_ir(text)
             case "f90":
-                flags = self._flags(_FOR_CLANG) + ["-fopenmp"] * ("!$omp" in text.lower())
-                found = [_join("flang", *flags, level) for level in self._levels]
+                openmp = "-fopenmp" if "!$omp" in text.lower() else ""
+                found = [_join("flang", *self._flags(_FOR_CLANG), openmp, level) for level in self._levels]
             case "mlir":
                 found = [_join("mlir-opt", *self._flags(r"--?(?:convert|canonicalize|test).*"))]
             case _:
@@ -113,7 +113,9 @@ class Proposer:
         return [f"{command} <source>" for command in dict.fromkeys(found)]
 
     def _for_clang(self, extension: str, text: str) -> Iterator[str]:
-        named = self._flags(_FOR_CLANG) + [f"-W{self.complaint.warning}"] * bool(self.complaint.warning)
+        named = self._flags(_FOR_CLANG)
+        if self.complaint.warning:
+            named.append(f"-W{self.complaint.warning}")
         if not any(flag.startswith("-m") for flag in named):
             named += [flag for word, flag in _EXTENSIONS.items() if self._says(rf"(?i)\b{word}\b", title=True)][:1]
         if self.complaint.accepts_invalid:  # what the front end lets through may stop the back end
@@ -143,8 +145,8 @@ class Proposer:
         driver, target = "clang" if is_c else "clang++", self._target
         said_hip = extension == "hip" or self._says(r"\bHIP\b|hipcc|amdgcn|gfx\d")
         if extension in ("cu", "hip") or (self._says(r"\b(?:CUDA|HIP)\b", title=True) and "omp " not in text):
-            hip = "clang++ -x hip" + " -include hip/hip_runtime.h" * ("hip_runtime.h" not in text)
-            cuda = "clang++" + " -x cuda" * (extension != "cu")
+            hip = "clang++ -x hip" if "hip_runtime.h" in text else "clang++ -x hip -include hip/hip_runtime.h"
+            cuda = "clang++" if extension == "cu" else "clang++ -x cuda"
             return [hip, cuda] if said_hip else [cuda, hip]
         if extension == "cl":
             triples = [*(target or ())[:1], "amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda"]
@@ -156,7 +158,8 @@ class Proposer:
             is_amd = named == "amd" or (not named and self._says("(?i)amdg|mi[123]\\d\\d"))
             triples = [TRIPLES["amd" if is_amd else "nvidia"], "x86_64-pc-linux-gnu"]
             return [*(f"{driver} -fopenmp -fopenmp-targets={triple}" for triple in triples), f"{driver} -fopenmp"]
-        driver += " -fopenmp" * ("pragma omp" in text)
+        if "pragma omp" in text:
+            driver += " -fopenmp"
         crosses = (
             [f"{driver} --target={target[0]} -ffreestanding"] if target and not self._flags("--?target=.*") else []
         )
@@ -180,11 +183,16 @@ class Proposer:
     def _for_ir(self, text: str) -> list[str]:
         named, target = self._flags(_FOR_LLC), self._target
         has_triple = "target triple" in text or any(re.match("--?m(?:triple|arch)", flag) for flag in named)
-        llc = ["llc", *named, *[f"-mtriple={target[0]}" for target in [target] if target and not has_triple]]
+        llc = ["llc", *named]
+        if target and not has_triple:
+            llc.append(f"-mtriple={target[0]}")
         gpu = self.architecture if self.architecture and is_architecture(self.architecture) else target and target[1]
-        llc += [f"-mcpu={gpu}"] * bool(gpu and not any("mcpu" in flag for flag in named))
-        llc += ["-global-isel"] * self._says("(?i)global.?isel|gisel", title=True)
-        llc += ["-verify-machineinstrs"] * self._says("Bad machine code")
+        if gpu and not any("mcpu" in flag for flag in named):
+            llc.append(f"-mcpu={gpu}")
+        if self._says("(?i)global.?isel|gisel", title=True):
+            llc.append("-global-isel")
+        if self._says("Bad machine code"):
+            llc.append("-verify-machineinstrs")
         levels = [level for level in self._stated_levels if level[2:] in "0123"]
         lowered = [_join(*llc, level) for level in (*levels, "", "-O0")]
         if gpu and gpu.startswith("gfx") and gpu != self.architecture:

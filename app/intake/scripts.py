@@ -62,10 +62,9 @@ class ScriptWriter:
         for step in attempt.steps:
             words = [names.get(word, word).replace(INPUT, names[INPUT]) for word in step.words]
             end = words.index("|") if "|" in words and words[0] not in ("cat", "echo", "printf") else len(words)
-            own, piped = (
-                words[:end] + [names[INPUT]] * (INPUT in files and not attempt.inputs and not lines),
-                words[end:],
-            )
+            own, piped = words[:end], words[end:]
+            if INPUT in files and not attempt.inputs and not lines:
+                own.append(names[INPUT])
             if not as_typed and not attempt.typed and "-cc1" in own:
                 own = _as_driver(own, [names.get(name, name) for name in step.inputs or [INPUT]])
                 scripts.notes.append(
@@ -78,7 +77,10 @@ class ScriptWriter:
                 scripts.notes.append(f"{newer[0]} is spelled {_OLDER_SPELLINGS[newer[0]]}, which older releases know.")
             line, note = name_architecture(" ".join(own), self.architecture)
             lines.append(" ".join([line, *piped]))
-            scripts.notes += [note] * bool(note) + [f"Left out: {' '.join(step.dropped)[:300]}"] * bool(step.dropped)
+            if note:
+                scripts.notes.append(note)
+            if step.dropped:
+                scripts.notes.append(f"Left out: {' '.join(step.dropped)[:300]}")
         scripts.command = " &&\n".join(lines)
         scripts.run = self._run(attempt, scripts.command)
         scripts.notes += [f"Left out the later step {step[:200]}" for step in attempt.left_out]
@@ -108,8 +110,9 @@ class ScriptWriter:
         if prints_code and not piped and step.tools[0] in ("clang", "clang++", "flang", "llc", "opt", *WRAPPERS):
             if (printing := _printing_code(own)) != own and attempt.typed:
                 scripts.notes.append("The command prints its code, so that it can be compared.")
-            intel = {"llc": ["-x86-asm-syntax=intel"], "opt": []}.get(step.tools[0], ["-masm=intel"])
-            return printing + intel * (self.quotes_intel_syntax and "=intel" not in step.text), piped
+            if self.quotes_intel_syntax and "=intel" not in step.text:
+                printing += {"llc": ["-x86-asm-syntax=intel"], "opt": []}.get(step.tools[0], ["-masm=intel"])
+            return printing, piped
         is_unlinkable = files and not any(map(has_main, files)) and len(attempt.steps) == 1
         must_not_link = is_unlinkable or (
             not attempt.typed and self.kind in _IN_THE_COMPILER and not self.may_be_the_linker
@@ -118,7 +121,8 @@ class ScriptWriter:
         if must_not_link and links and not piped:
             if self.may_be_the_linker and attempt.typed:
                 return own, piped
-            scripts.notes += ["Added -c, since the source has no main."] * attempt.typed
+            if attempt.typed:
+                scripts.notes.append("Added -c, since the source has no main.")
             return [*own[:-1], "-c", own[-1]] if own[-2:-1] != ["-o"] else [*own, "-c"], piped
         return own, piped
 
@@ -132,7 +136,9 @@ class ScriptWriter:
 
 
 def _as_driver(words: Sequence[str], inputs: Sequence[str]) -> list[str]:
-    kept = [words[0], "-c"] + ["-g"] * any(word.startswith("-debug-info-kind") for word in words)
+    kept = [words[0], "-c"]
+    if any(word.startswith("-debug-info-kind") for word in words):
+        kept.append("-g")
     for before, word in pairwise(words):
         if before in _FRONT_END_VALUES:
             is_usual = re.fullmatch(r"x86_64-.*linux-gnu|x86-64|--?x86-asm.*|-treat-scalable.*|__GCC_HAVE.*", word)
@@ -149,7 +155,8 @@ def _printing_code(words: Sequence[str]) -> list[str]:
     silent = ("-c", "-disable-output", "--disable-output", "-filetype=obj", "-filetype=null")
     kept = [word for word in (*words[:output], *words[output + 2 :]) if word not in silent]
     call = Compile(Command(tuple(kept)))
-    kept += ["-S"] * (kept[0] != "llc" and "-S" not in kept)
+    if kept[0] != "llc" and "-S" not in kept:
+        kept.append("-S")
     if call.language and not call.has("--(?:cuda|offload)-device-only"):
         kept.append("--cuda-device-only" if call.language != "openmp" else "--offload-device-only")
     return kept if kept[0] == "opt" else [*kept, "-o", "-"]

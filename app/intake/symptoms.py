@@ -257,7 +257,7 @@ def _from_failure(symptom: Category, failure: Failure, passage: Passage) -> Comp
     signature = (key[0] if key else wanted).strip()[:600]
     stable = max(_VOLATILE.split(text), key=len).strip()
     # A crash is left to be learned: a release may crash where a build with assertions stops earlier.
-    only_errors = "error: .*" * (failure.kind == "diagnostic" and "error: " in line)  # it may once have been a warning
+    only_errors = "error: .*" if failure.kind == "diagnostic" and "error: " in line else ""  # not when once a warning
     patterns = {"assertion": f"Assertion .*{literal(stable)}", "error": only_errors + literal(stable)}
     return Complaint(
         symptom, passage.origin(offset), signature, patterns.get(symptom) if len(stable) > 5 else None, failure=failure

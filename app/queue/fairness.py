@@ -46,7 +46,8 @@ def offers(session: Session, owner: str | None, nodes: Sequence[NodeInfo]) -> li
     seconds, quick_seconds = defaultdict[int | None, float](float), defaultdict[int | None, float](float)
     for token, _, kind, start, end in (*running, *ended):
         seconds[token] += (taken := ((end or now()) - start).total_seconds() if start else 0)
-        quick_seconds[token] += taken * (kind not in _LONG_KINDS)
+        if kind not in _LONG_KINDS:
+            quick_seconds[token] += taken
     allowance = _REMEMBERED.total_seconds() * _QUICK_SHARE * len(nodes)
     of_token, of_job = Counter(row.token_id for row in running), Counter(row.job_id for row in running)
 

@@ -176,7 +176,7 @@ def _nothing_good(reason: findings.NothingGood, failing: str, spec: JobSpec) -> 
         case "good_end_fails":
             return (
                 f"The good end, {failing}, fails in the same way as the bad end.",
-                f"Give {'a newer' if spec.find == 'fix' else 'an older'} 'good', or none to have one found.",
+                f"Give {'a newer' if spec.seeks_fix else 'an older'} 'good', or none to have one found.",
             )
         case "not_fixed":
             return f"Not fixed yet: the newest commit, {failing}, still fails.", None

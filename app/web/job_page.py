@@ -18,8 +18,7 @@ from app.model.targets import Commit
 from app.report.document import document_of
 from app.report.markdown import markdown_report
 from app.tokens import allows, may_cancel
-from app.web import queries
-from app.web import related as lineage
+from app.web import queries, related
 from app.web.access import Visitor, page_router, unless_public
 from app.web.controls import BUDGETS, in_page_words, with_links
 from app.web.rendering import page
@@ -63,7 +62,7 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
         may_resume=may_resume,
         may_cancel=is_own and job.state in OPEN_STATES,
         may_send=is_own,
-        successors=lineage.successors(service, job) if visitor else [],
+        successors=related.successors(service, job) if visitor else [],
         advise=partial(with_links, job_id=job.id, on_this_page=controls) if may_continue else in_page_words,
     )
 
@@ -94,7 +93,7 @@ def step_log(
 @router.get("/jobs/{id}/commits/{commit}/log", response_class=PlainTextResponse)
 def commit_log(job_id: api.JobId, commit: Annotated[str, Path(pattern="^[0-9a-f]{40}$")], service: TheService) -> str:
     """For a verdict that none of this job's own steps gave."""
-    return lineage.evidence_on(service, job_id, Commit(commit)) or "Nothing was built or run for this verdict.\n"
+    return related.evidence_on(service, job_id, Commit(commit)) or "Nothing was built or run for this verdict.\n"
 
 
 @router.get("/jobs/{id}/report.md", response_class=PlainTextResponse)

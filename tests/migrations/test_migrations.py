@@ -21,7 +21,8 @@ from app.settings import load_settings
 from app.tokens import find_token
 from tests.migrations.store import BINARY, SCRIPTS, contents
 from tests.support.inline import InlineNode
-from tests.support.projects import make_history
+from tests.support.projects import OTHER, make_history
+from tests.support.releases import letters
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -72,7 +73,7 @@ def test_a_database_from_a_newer_release_is_refused(empty):
         empty.migrate()
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("*.json.gz")), ids=lambda path: path.name[:4])
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("0*.json.gz")), ids=lambda path: path.name[:4])
 def test_a_stored_database_opens_whole_and_its_open_job_ends(path, empty, home, open_service, host, repo):
     restore(stored := json.loads(gzip.decompress(path.read_bytes())), empty, home)
     empty.migrate()
@@ -105,3 +106,20 @@ def test_earlier_builds_go_and_so_does_a_password_that_an_error_quoted(empty, ho
     assert not list_jobs(service, Filter("hunter2")).jobs
     with empty.read() as session:
         assert session.scalar(text("SELECT count(*) FROM builds")) == 0
+
+
+def test_open_jobs_on_releases_go_on_from_each_stage_of_a_report(empty, home, request):
+    """The sample has a finished job, and ones that wait for their trial, their runs, their pass and their reduction."""
+    stored = json.loads(gzip.decompress(Path(__file__).with_name("reports-0003.json.gz").read_bytes()))
+    restore(stored, empty, home)
+    empty.migrate()
+    failing = {"llc": f"grep -q bug a.ll && [[ $* = *-O2* ]] || exit 0; echo Stack dump:; {OTHER}"}
+    node, jobs = request.getfixturevalue("node_on")({"llc": "true"}, failing, failing), stored["jobs"]
+    finished = jobs.pop("finished report")
+    opened = contents(node.service, finished["id"])
+    assert holds(opened, finished | {"steps": opened["steps"]}) and len(opened["steps"]) == len(finished["steps"])
+
+    sweep(node.service)
+    assert node.finish(jobs.pop("before its reduction")["id"]).reduction.is_smaller
+    for job in (node.finish(job["id"]) for job in jobs.values()):
+        assert (letters(job.releases), job.spec.command, bool(job.explanation)) == ("gbb", "llc -O2 a.ll", True)

@@ -28,7 +28,7 @@ from workers.store.builds import Source
 from workers.store.linking import Linkable, Links, read_links
 from workers.store.products import Product
 from workers.store.stores import Stores
-from workers.store.unpacked import keep_at_hand
+from workers.store.unpacked import keep_unpacked
 
 _FAILED_OBJECT = re.compile(r"^FAILED: (?:\[code=\d+\] )?(\w\S*\.o)\b", re.MULTILINE)
 
@@ -52,7 +52,7 @@ def build(
             series = stores.put(product, source, rank, context)
             builder.remember(product)
             if product.programs:
-                keep_at_hand(product.digest, product.top, host, context)
+                keep_unpacked(product.digest, product.top, host, context)
         commands = builder.commands
         return BuildEnded(
             product.digest if product else None,

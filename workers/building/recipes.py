@@ -69,8 +69,10 @@ class CMakeRecipe:
         return ["-GNinja", *quiet, f"-S{places.source}/{self.root}", f"-B{places.build}", *definitions]
 
     def definitions(self, places: Places) -> dict[str, str]:
-        flags = " ".join(["-O2"] * self.needs.optimize + ["-DNDEBUG"] * (not self.needs.assertions))
-        return {"CMAKE_C_FLAGS": flags, "CMAKE_CXX_FLAGS": flags}
+        flags = ["-O2"] if self.needs.optimize else []
+        if not self.needs.assertions:
+            flags.append("-DNDEBUG")
+        return dict.fromkeys(("CMAKE_C_FLAGS", "CMAKE_CXX_FLAGS"), " ".join(flags))
 
     def targets(self) -> list[str]:
         return []
@@ -111,7 +113,8 @@ class LLVMRecipe(CMakeRecipe):
         return Runtimes(self.needs, self.tree)
 
     def definitions(self, places: Places) -> dict[str, str]:
-        definitions = dict.fromkeys(_LLVM_OFF + _CLANG_OFF * ("clang" in self.needs.projects), "OFF") | {
+        off = _LLVM_OFF + _CLANG_OFF if "clang" in self.needs.projects else _LLVM_OFF
+        definitions = dict.fromkeys(off, "OFF") | {
             "CMAKE_BUILD_TYPE": "Release",
             "LLVM_ENABLE_ASSERTIONS": "ON" if self.needs.assertions else "OFF",
             "LLVM_ENABLE_PROJECTS": ";".join(sorted({*self.needs.projects, *self._runtimes.projects})),
@@ -136,7 +139,7 @@ class LLVMRecipe(CMakeRecipe):
         return definitions | {"CMAKE_DISABLE_PRECOMPILE_HEADERS": "ON"}
 
     def targets(self) -> list[str]:
-        headers = ["clang-resource-headers"] * ("clang-tools-extra" in self.needs.projects)  # clang brings them itself
+        headers = ["clang-resource-headers"] if "clang-tools-extra" in self.needs.projects else []  # clang has its own
         return self.programs() + headers + self._runtimes.ordinary_targets
 
     def runtime_targets(self) -> list[str]:

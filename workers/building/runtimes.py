@@ -33,8 +33,9 @@ class Runtimes:
         makes_modules = self._compiles_fortran and not self.tree.has("flang/tools/f18")
         if ("flang" in self.needs.runtimes or makes_modules) and self.tree.has("flang-rt"):
             names.append("flang-rt")
-        names += ["compiler-rt"] * ("compiler-rt" in self.needs.runtimes)
-        return names + _LIBCXX * ("libc++" in self.needs.runtimes)
+        if "compiler-rt" in self.needs.runtimes:
+            names.append("compiler-rt")
+        return names + _LIBCXX if "libc++" in self.needs.runtimes else names
 
     @property
     def targets(self) -> list[str]:
@@ -168,7 +169,9 @@ class Runtimes:
         if "compiler-rt" not in self.names:
             return {}
         parts = self._compiler_rt_parts
-        sanitizers = [part for part in parts if part not in ("fuzzer", "profile")] + ["ubsan"] * ("fuzzer" in parts)
+        sanitizers = [part for part in parts if part not in ("fuzzer", "profile")]
+        if "fuzzer" in parts:
+            sanitizers.append("ubsan")
         return {
             "COMPILER_RT_DEFAULT_TARGET_ONLY": "ON",
             "COMPILER_RT_BUILD_SANITIZERS": _on(sanitizers),

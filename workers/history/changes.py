@@ -12,6 +12,8 @@ def changes_along(mirror: Mirror, commits: Sequence[str], *, newest_first: bool)
     mirror.require([older, newer])
     mirror.require_history(f"{older}..{newer}")
     options = ["--first-parent", "-m", "--name-only", "--no-renames", "--format=%x00%s"]
-    log = mirror.git("log", *options, *["--reverse"] * (not newest_first), f"{older}..{newer}")
+    if not newest_first:
+        options.append("--reverse")
+    log = mirror.git("log", *options, f"{older}..{newer}")
     entries = (entry.split("\n") for entry in log.split("\0")[1:])
     return [Change(subject[:200], [*filter(None, paths)]) for subject, *paths in entries]

@@ -91,7 +91,9 @@ class Fetching:
     def _fetch(self, source: Source, wanted: Mapping[str, str], *, unshallow: bool = False) -> None:
         """`wanted` maps the source's names to the mirror's."""
         options = ["--progress", "--prune", "--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--stdin"]
-        options += ["--unshallow" if unshallow else "--update-shallow", *[_NO_LAZY_FETCH] * source.is_local]
+        options.append("--unshallow" if unshallow else "--update-shallow")
+        if source.is_local:
+            options.append(_NO_LAZY_FETCH)
         refspecs = (f"+{there}:{here}" for there, here in wanted.items())
         self.mirror.transfer(f"--git-dir={self.mirror.path}", "fetch", *options, "--", source.address, lines=refspecs)
 

@@ -40,7 +40,8 @@ class Source:
     def refs(self) -> dict[str, str]:
         """Full name -> commit. Pull requests' refs stay out, as personal branches do: they are strangers' code."""
         output: list[str] = []
-        argv = ["git", "ls-remote", *["--heads", "--tags"] * (not self.is_local), "--", self.address]
+        only = [] if self.is_local else ["--heads", "--tags"]
+        argv = ["git", "ls-remote", *only, "--", self.address]
         ended = supervise(argv, output.append, self.context, Bounds(LISTING_SECONDS), env=users_environment())
         if ended.code:
             error = UnreachableError(self.address, "no answer" if ended.exceeded else GitError("".join(output)).cause)
@@ -80,7 +81,9 @@ class Source:
 
     def refusal(self, reason: str) -> InputError:
         """With the command that makes the clone whole."""
-        steps = [["--unshallow"]] * self.is_shallow + [["--refetch", "--no-filter"]] * self.is_partial
+        steps = [["--unshallow"]] if self.is_shallow else []
+        if self.is_partial:
+            steps.append(["--refetch", "--no-filter"])
         if not steps:
             return InputError(f"{self} lacks history that the job needs; name a repository that is not shallow.")
         fetch, remote = ["git", "-C", self.address, "fetch"], list(self.remotes())[:1]

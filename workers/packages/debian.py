@@ -81,8 +81,9 @@ class Debian:
             (self._state / folder).mkdir(parents=True, exist_ok=True)
         mirror = (Settings.read().debian_mirror or self._system_mirror()).rstrip("/")
         sources = self._state / "sources.list"
-        # The newest LLVM reaches an old suite as a security update, for the sake of browsers.
-        archives = [f"{mirror} {self.suite}", *[f"{mirror}-security {self.suite}-security"] * (self.suite != "sid")]
+        archives = [f"{mirror} {self.suite}"]
+        if self.suite != "sid":  # the newest LLVM reaches an old suite as a security update, for the sake of browsers
+            archives.append(f"{mirror}-security {self.suite}-security")
         lines = (f"{kind} [signed-by={_KEYRING}] {at} main\n" for kind in ("deb", "deb-src") for at in archives)
         sources.write_text("".join(lines))
         folders = {

@@ -52,7 +52,8 @@ class Process:
         options = [f"-opt-bisect-limit={-1 if limits is None else limits.get(self.key, 0)}"]
         if dumps := bool(dump and dump["key"] == self.key):
             options += ["-print-before-all", "-print-after-all", "-print-module-scope"]
-            options += [f"-filter-print-funcs={dump['function']}"] * bool(dump["function"])
+            if dump["function"]:
+                options.append(f"-filter-print-funcs={dump['function']}")
         # The linker wrapper hands on to the host's linker whatever comes late.
         place = 1 if self.tool == "clang-linker-wrapper" else len(self.argv)
         argv = [*self.argv[:place], *self.flags(*options), *self.argv[place:]]

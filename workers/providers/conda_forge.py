@@ -40,7 +40,7 @@ class CondaReleases:
         return "-".join([self.channel, *self._packages, *self.needs.offload])
 
     def versions(self) -> set[str]:
-        wanted = [*self._packages, *["libcxx-devel"] * ("libcxx" in self._packages)]
+        wanted = [*self._packages, "libcxx-devel"] if "libcxx" in self._packages else self._packages
         known = conda.versions_of(self.cache, self.channel, wanted, self.context, _UPSTREAM_BUILD)
         released = (v for v in known[self._packages[0]] if re.fullmatch(r"\d+\.\d+\.\d+", v))
         return {v for v in released if all(v in known[package] for package in self._packages_of(v))}
@@ -74,7 +74,7 @@ class CondaReleases:
         is_plain_cuda = self.needs.offload == ("cuda",) and "clang-tools" not in map(_package_of, self.needs.tools)
         if is_plain_cuda and major < _CUDA_CALLS_CLANG_TOOLS:
             packages = [package for package in packages if package != "clang-tools"]
-        return [*packages, *["libcxx-devel"] * ("libcxx" in packages and major >= _LIBCXX_HEADERS_APART)]
+        return [*packages, "libcxx-devel"] if "libcxx" in packages and major >= _LIBCXX_HEADERS_APART else packages
 
 
 def _package_of(tool: str) -> str:

@@ -92,7 +92,8 @@ def _cvise(folder: Path, suffix: str) -> Reducer:
             "LD_LIBRARY_PATH": f"{root}/usr/lib/x86_64-linux-gnu:{root}/lib/x86_64-linux-gnu",
         }
         options = [f"--n={CORES}", "--tidy", "--shaddap", "--skip-key-off", "--timeout=86400"]
-        options += ["--not-c"] * (suffix not in C | CXX)
+        if suffix not in C | CXX:
+            options.append("--not-c")
         return [f"{host}/bin/python3", f"{root}/usr/bin/cvise", *options, test, name]
 
     return Reducer("C-Vise", name, start)

@@ -24,7 +24,7 @@ from workers.providers.own import with_sanitizers
 from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
 from workers.store.builds import Store
-from workers.store.unpacked import at_hand
+from workers.store.unpacked import unpacked_build
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Runner:
         if not isinstance(where.target, Release):
             assert where.digest
             tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
-            with at_hand(where.digest, tools, self.store, self.context) as folder:
+            with unpacked_build(where.digest, tools, self.store, self.context) as folder:
                 yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
             return
         toolchain = self.catalogue(needs).toolchain(where.target.version)

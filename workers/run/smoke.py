@@ -76,9 +76,11 @@ def _trivial(suffix: str, source: bytes) -> str:
         return f"! {_MARK}\n      use iso_c_binding\n      end\n"
     included = set(_SYSTEM_HEADER.findall(source))
     headers = sorted(header.decode() for header in included & _OWN_HEADERS)
-    headers += ["vector"] * any(b"." not in header for header in included)
-    headers += ["stdio.h"] * any(header.endswith(b".h") for header in included - _OWN_HEADERS)
     body = _KERNEL if suffix in _GPU else _TARGET_REGION if b"omp target" in source else ""
-    body += _USES_THE_LIBRARY * ("vector" in headers)
+    if any(b"." not in header for header in included):
+        headers.append("vector")
+        body += _USES_THE_LIBRARY
+    if any(header.endswith(b".h") for header in included - _OWN_HEADERS):
+        headers.append("stdio.h")
     main = "" if suffix == ".cl" else _MAIN
     return f"/* {_MARK} */\n" + "".join(f"#include <{header}>\n" for header in headers) + body + main

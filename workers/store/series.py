@@ -74,7 +74,7 @@ class SeriesFolder:
     def bring(self, chains: Iterable[Chain]) -> None:
         """Onto this node, each from the latest of its versions that the node has."""
         wanted = {chain[-1].checksum: chain for chain in chains if not self._files.holds(chain[-1].checksum)}
-        starts = {own: self._latest_at_hand(chain) for own, chain in wanted.items()}
+        starts = {own: self._latest_cached(chain) for own, chain in wanted.items()}
         packed = self._fetch([link for own, chain in wanted.items() for link in chain[starts[own] :]])
 
         def restore(own: str) -> None:
@@ -95,7 +95,7 @@ class SeriesFolder:
     def add_dependencies(self, dependencies: Dependencies) -> None:
         self._write("dependencies", compress(dependencies.model_dump_json().encode(), b"")[0])
 
-    def _latest_at_hand(self, chain: Chain) -> int:
+    def _latest_cached(self, chain: Chain) -> int:
         """How many of its links that spares."""
         return max((place for place, link in enumerate(chain, 1) if self._files.holds(link.checksum)), default=0)
 

@@ -46,13 +46,13 @@ def restore_toolchain(
     series: SeriesFolder, digest: str, tools: Collection[str] | None, folder: Path, host: Host, context: TaskContext
 ) -> Path:
     """Of the programs that must be linked, only `tools` are, or all for None."""
-    (_, manifest), at_hand, toolchain = series.manifest_of(digest), Files(host.home), folder / "toolchain"
+    (_, manifest), cached, toolchain = series.manifest_of(digest), Files(host.home), folder / "toolchain"
     files, programs = manifest.files_behind(tools), manifest.programs_behind(tools)
     for parent in {toolchain, *((toolchain / name).parent for name in (*files, *programs, *manifest.symlinks))}:
         parent.mkdir(parents=True, exist_ok=True)
     series.bring(manifest.files[name] for name in files)
     for name in files:
-        (toolchain / name).write_bytes(_content(series, manifest.files[name], at_hand))
+        (toolchain / name).write_bytes(_content(series, manifest.files[name], cached))
         (toolchain / name).chmod(0o755 if name in manifest.executables else 0o644)
     for name in programs:
         _restore_program(series, manifest, name, toolchain, host, context)
@@ -64,36 +64,36 @@ def restore_toolchain(
 def _restore_program(
     series: SeriesFolder, manifest: Manifest, name: str, toolchain: Path, host: Host, context: TaskContext
 ) -> None:
-    at_hand = Files(host.home)
+    cached = Files(host.home)
     objects = {path: manifest.objects[path] for path in manifest.links.objects_of([name])}
     for _ in range(2):
         series.bring(objects.values())
         with host.scratch() as scratch:
-            _lay_out({path: chain[-1].checksum for path, chain in objects.items()}, at_hand, scratch)
+            _lay_out({path: chain[-1].checksum for path, chain in objects.items()}, cached, scratch)
             linked = link(manifest.links, name, scratch, host, context)
             if linked and checksum_of(linked) == manifest.programs[name]:
                 linked.rename(toolchain / name)
                 return
         # The node's own copies are checked only now, which removes the damaged ones.
-        damaged = [chain for chain in objects.values() if at_hand.read(chain[-1].checksum) is None]
+        damaged = [chain for chain in objects.values() if cached.read(chain[-1].checksum) is None]
         if not damaged:
             break
     raise RelinkError
 
 
-def _content(series: SeriesFolder, chain: Chain, at_hand: Files) -> bytes:
+def _content(series: SeriesFolder, chain: Chain, cached: Files) -> bytes:
     for _ in range(2):  # the node's own copy may be damaged
         series.bring([chain])
-        if (content := at_hand.read(chain[-1].checksum)) is not None:
+        if (content := cached.read(chain[-1].checksum)) is not None:
             return content
     raise DamagedError
 
 
-def _lay_out(objects: dict[str, str], at_hand: Files, scratch: Path) -> None:
+def _lay_out(objects: dict[str, str], cached: Files, scratch: Path) -> None:
     for parent in {(scratch / "build" / name).parent for name in objects}:
         parent.mkdir(parents=True, exist_ok=True)
     for name, own in objects.items():
-        at_hand.link(own, scratch / "build" / name)
+        cached.link(own, scratch / "build" / name)
 
 
 def _links_alike(program: str, links: Links, relative: Manifest) -> bool:

@@ -17,7 +17,7 @@ _KEPT = 4  # the bad end, a window's two edges, and one more
 
 
 @contextmanager
-def at_hand(digest: str, tools: Collection[str] | None, store: Store, context: TaskContext) -> Iterator[Path]:
+def unpacked_build(digest: str, tools: Collection[str] | None, store: Store, context: TaskContext) -> Iterator[Path]:
     """With those tools at least, or with all for None."""
     store.use(digest)
     host = store.host
@@ -35,7 +35,7 @@ def at_hand(digest: str, tools: Collection[str] | None, store: Store, context: T
                     fresh.rename(own)
 
 
-def keep_at_hand(digest: str, staged: Path, host: Host, context: TaskContext) -> None:
+def keep_unpacked(digest: str, staged: Path, host: Host, context: TaskContext) -> None:
     """Takes over a whole toolchain that this node has just stored, which spares linking it again."""
     folder = _place(digest, None, host)
     with locked(folder.parent.with_suffix(".lock"), context):

@@ -31,4 +31,5 @@ def first_build_of(recipe: Recipe, spec: JobSpec | None) -> FirstBuild | None:
 
 def _first_seconds(needs: Needs) -> float:
     added = sum(_ADDED_SECONDS.get(part, 0) for part in (*needs.projects, *needs.backends))
-    return (_LLVM_SECONDS + added) * (_OPTIMIZED if needs.optimize else 1) + _RUNTIME_SECONDS * bool(needs.runtimes)
+    compiler = (_LLVM_SECONDS + added) * (_OPTIMIZED if needs.optimize else 1)
+    return compiler + _RUNTIME_SECONDS if needs.runtimes else compiler

@@ -55,7 +55,7 @@ class Compile:
 
     @property
     def assembles(self) -> bool:
-        return not self.has("-cc1|-fc1|-E|-S|-M|-###|-fsyntax-only|-emit-llvm|--version|--analyze")
+        return not self.has("-cc1|-fc1|-E|-S|-M|-###|-fsyntax-only|-emit-llvm|--version|--analyze|--driver-mode=dxc")
 
     @property
     def links(self) -> bool:

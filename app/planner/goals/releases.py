@@ -49,7 +49,7 @@ def _ends_the_job(survey: Survey, failure: Failure) -> bool:
     if spec.is_guess:  # then it is Culprit's fault, and the answer says that nothing was seen
         return False
     words = (word for command in commands_in(spec.command) for word in command.words[1:])
-    if failure.is_absence and any(word in failure.text for word in words if re.search(r"\w[./]\w", word)):
+    if failure.is_absence and any(word in failure.text for word in words if re.search(r"\w[./]\w|^-l.", word)):
         return True
     is_gap = fails_on_anything(likeliest[1])
     return not is_gap and (spec.stop_after == "releases" or bool(survey.bad) or (failure.is_absence and not spec.bad))

@@ -274,3 +274,17 @@ def test_a_saved_draft_is_a_job_file(tmp_path):
 
     again = culprit("draft", "-", "--json", "--save", tmp_path / "job", input=body)
     assert (again.returncode, again.stdout) == (2, "") and "new or empty folder" in again.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ("clang crashes.", "The input is missing"),
+        ("clang crashes: https://godbolt.org/z/abc123", "https://godbolt.org/z/abc123 was not followed"),
+        ("clang crashes.\n```\n$ clang -c big.cpp\n```", "reads big.cpp"),
+        ("clang crashes on\n```\nif (x)\n  ...\n```", "excerpt"),
+    ],
+)
+def test_a_report_without_an_input_is_told_what_stands_in_the_way(body, why):
+    (request,) = read(body).request
+    assert why in request

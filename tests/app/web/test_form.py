@@ -10,7 +10,8 @@ from app.jobs.results import job_result
 from app.model.spec import JobSpec, Submission
 from app.web.fields import job_from, values_from
 from app.web.prefill import examples, from_example
-from tests.support.projects import GOOD, make_history
+from tests.support.projects import GOOD, OTHER, make_history
+from tests.support.releases import letters
 
 JOBS = [
     {"good": "17", "bad": "main", "find": "fix", "timeout": 7.5, "title": "It's <broken>"},
@@ -99,3 +100,16 @@ def test_a_revision_that_the_worker_rejects_is_marked_when_running_again(repo, n
     job = node.bisect(good="mian", bad="main")
     form = BeautifulSoup(client.get(f"/?again={job.id}").text, "html.parser").select_one("#job")
     assert json.loads(form["data-start"])["errors"] == {"good": job.error.message}
+
+
+@pytest.mark.parametrize(("command", "verdicts"), [("llc -O0 a.ll", "gg"), ("llc b.ll", "oo"), (None, "gb")])
+def test_no_guess_replaces_a_command_that_was_corrected_in_the_form(node_on, client, command, verdicts):
+    reads = '[ -e "${*: -1}" ] || { echo "llc: error: ${*: -1}: No such file or directory"; exit 1; }'
+    node = node_on({"llc": reads}, {"llc": f"{reads}; [[ $* = *-O0* ]] || {{ echo Stack dump:; {OTHER}; }}"})
+    report = "llc crashes on `a.ll`:\n```llvm\ndefine void @f() {\n  ret void\n}\n```"
+    drafted = client.post("/form/draft", data={"report": report}).json()
+    values = drafted["values"] | {"stop_after": "releases", "file_list": json.dumps([{"name": "a.ll"}])}
+    values["command"] = command or values["command"]
+    answer = client.post("/jobs", data=values, files=[("file", drafted["files"][0]["text"])])
+    job = node.finish(answer.json()["location"].rpartition("/")[2])
+    assert (letters(job.releases), job.spec.command) == (verdicts, values["command"])

@@ -120,3 +120,13 @@ def test_a_lost_message_is_sent_again_once(slack, monkeypatch, request):
     expect(page.locator("#cost")).to_contain_text(re.compile(r"Slack\s*sent"))
     assert slack.requests == 2
     assert len(slack.messages) == 1
+
+
+def test_a_press_after_the_first_search_has_ended_starts_another(service, repo, node, site, page):
+    commits = make_history(repo, [GOOD] * 3 + [BAD] * 3).commits
+    job, searches = node.bisect(good=commits[0], bad="main"), []
+    for _ in range(2):
+        page.goto(f"{site.url}/jobs/{job.id}")
+        press(page, "Search for the fix")
+        searches.append(node.finish(arrive(page, leaving=job.id)))
+    assert "Not fixed yet" in searches[0].conclusion.summary and searches[0].id != searches[1].id

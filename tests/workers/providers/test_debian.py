@@ -8,7 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
-from app.errors import MachineError
+from app.errors import InputError, MachineError
 from app.model.builds.needs import infer_needs
 from app.model.spec import JobSpec
 from app.settings import load_settings
@@ -16,6 +16,7 @@ from tests.support.inline import InlineNode
 from tests.support.releases import letters
 from workers.context import TaskContext
 from workers.packages import debian
+from workers.providers.conda_forge import CondaReleases
 from workers.providers.debian import DebianReleases
 
 pytestmark = pytest.mark.skipif(not (shutil.which("apt-get") and shutil.which("gpg")), reason="needs apt and gpg")
@@ -112,3 +113,16 @@ def test_a_package_that_was_changed_after_signing_is_refused(archive, host):
     (archive / "llvm-16.deb").write_bytes((archive / "llvm-18.deb").read_bytes())
     with pytest.raises(MachineError, match="apt-get failed"):
         provider(host).toolchain("16.0.6")
+
+
+def test_a_release_that_one_provider_cannot_install_comes_from_the_next(archive, home, open_service, host, monkeypatch):
+    def cannot_install(_self, version):
+        raise InputError(f"There are no packages for LLVM {version}.")
+
+    (home / "culprit.toml").write_text("")
+    monkeypatch.setattr(CondaReleases, "versions", lambda _self: {"16.0.6", "17.0.6", "18.1.2"})
+    monkeypatch.setattr(CondaReleases, "toolchain", cannot_install)
+    job = InlineNode(open_service(), host).bisect(stop_after="releases", command="clang -c a.c", explain=False)
+    rows = {release.version: release for release in job.releases}
+    assert [rows[version].verdict for version in ("16.0.6", "17.0.6", "18.1.8")] == ["good", "other", "bad"]
+    assert "no packages" in rows["17.0.6"].reason
