@@ -19,7 +19,7 @@ from app.web.fields import values_from
 
 # A draft's questions are put to a reporter. Here each stands at the field that answers it.
 _QUESTIONS = {
-    "source": ("files", "The report lacks an input; drop it here, or use “Choose files” or “Write a file”."),
+    "source": ("files", "The input includes a header that the report does not hold; drop it here if it is needed."),
     "command": ("command", "The command is missing; give the one that shows the failure."),
     "check": ("bad_output", "Nothing tells a good run from a bad one; fill this in, or make the program fail."),
 }
@@ -65,8 +65,10 @@ def from_draft(draft: Draft) -> Prefill:
     if not draft.bisectable:
         notes.append("The report describes no behaviour to search for.")
     origins |= {end: "not in the report" for end in ("good", "bad") if end in draft.questions}
-    notes += map(in_page_words, filter(None, [draft.why_no_input, *draft.notes]))
+    notes += map(in_page_words, draft.notes)
     errors = dict(_QUESTIONS[name] for name in draft.questions if name in _QUESTIONS)
+    if draft.why_no_input:
+        errors["files"] = f"{draft.why_no_input} Drop it here, or use “Choose files” or “Write a file”."
     return Prefill(
         values=values_from(draft.job),
         files=_files_in(draft.job),

@@ -34,12 +34,12 @@ def keys(folder):
         ("building/recipes.py", "_LLVM_OFF", "_UNWANTED", []),
         ("building/recipes.py", "# Libraries", "# Some libraries", []),
         ("building/pch/headers.cmake", "# With a timestamp", "# With a time", []),
-        ("toolchains/host.pins", "ca-certificates==", "ca-certificates==1", []),
+        ("packages/host.pins", "ca-certificates==", "ca-certificates==1", []),
         ("building/recipes.py", '"FLANG_BUILD_NEW_DRIVER": "ON"', '"FLANG_BUILD_NEW_DRIVER": "OFF"', [1]),
         ("building/runtimes.py", '{"LLVM_ENABLE_RUNTIMES": "openmp"}', '{"LLVM_ENABLE_RUNTIMES": "libc"}', [2]),
         ("building/recipes.py", '"-O0"', '"-O1"', [0, 1, 2]),
         ("building/pch/tablegen.cmake", "PRIVATE -O1", "PRIVATE -O2", [0, 1, 2]),
-        ("toolchains/host.pins", "lld==19", "lld==20", [0, 1, 2]),
+        ("packages/host.pins", "lld==19", "lld==20", [0, 1, 2]),
     ],
 )
 def test_an_edit_changes_only_the_configurations_that_are_told_something_else(tmp_path, file, old, new, changed):

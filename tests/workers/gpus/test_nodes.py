@@ -174,7 +174,7 @@ def test_a_hung_kernel_times_out_and_frees_the_gpu(node_with, executor, llvm):
 @pytest.mark.parametrize("tool", ["llc", "clang"])
 def test_a_verdict_needs_a_kernel_from_the_same_toolchain(node_with, executor, llvm, tmp_path, tool):
     node = node_with(H100)
-    job = {"command": f"{tool} --version # sm_90", "run": "true", "gpu": "nvidia"}
+    job = {"command": f"{tool} --version -mcpu=sm_90", "run": "true", "gpu": "nvidia"}
     broken = tmp_path / "broken" / "bin" / tool
     broken.parent.mkdir(parents=True)
     broken.write_text("#!/bin/sh\necho not PTX > kernel.out\n")
