@@ -20,6 +20,14 @@ Address = Annotated[str, AfterValidator(remember_secrets_of)]
 Version = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]
 
 
+def _mountable(folder: Path) -> Path:
+    if len(folder.parts) < 2 or folder.parts[1] in ("culprit", "dev", "proc") or folder == Path("/tmp"):
+        raise ValueError(
+            f"{folder} would hide a folder of the sandbox's own; name one that lies elsewhere, or inside it"
+        )
+    return folder
+
+
 class Project(UserInput):
     repo: Address = LLVM_REPO
     recipe: Annotated[Literal["llvm", "cmake"] | None, AnyCase] = None
@@ -51,6 +59,21 @@ class Limits(UserInput):
     processes: int = Field(1024, gt=0)
     disk_mb: int = Field(8192, gt=0)
     output_mb: int = Field(64, gt=0)
+
+
+class Site(UserInput):
+    """What reproducers get of the node, besides /usr."""
+
+    mounts: Annotated[tuple[Annotated[Folder, AfterValidator(_mountable)], ...], OneOrMany] = ()
+    """Read-only, at the same path."""
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = {}
+
+
+class Sources(UserInput):
+    hosts: Annotated[tuple[Annotated[str, AnyCase], ...], OneOrMany] = ()
+    """Where a server's jobs may take `source.git` from: `host` for HTTPS, or a whole origin."""
+    size_mb: int = Field(512, gt=0, le=8192)
+    """Of a checkout with its submodules, and of what is downloaded for it."""
 
 
 class Ahead(Coverage):
@@ -96,6 +119,8 @@ class Builds(UserInput):
 class Config(UserInput):
     projects: dict[Annotated[str, AnyCase], Project] = {}
     limits: Limits = Limits()
+    sandbox: Site = Site()
+    sources: Sources = Sources()
     builds: Builds = Builds()
     toolkits: Annotated[tuple[Folder, ...], OneOrMany] | None = None
     """Folders of CUDA or ROCm. Those in the usual places, if absent."""

@@ -97,7 +97,11 @@ class Settings(Environment):
     @cached_property
     def operator(self) -> Config:
         path = self.config or self.home / "culprit.toml"
-        return read_config(path) if self.config or path.exists() else Config()
+        config = read_config(path) if self.config or path.exists() else Config()
+        for folder in config.sandbox.mounts:
+            if any(own.resolve().is_relative_to(folder.resolve()) for own in (self.home, path)):
+                raise InputError(f"{path}: 'sandbox.mounts' would show Culprit's own files in {folder}; name less.")
+        return config
 
 
 def load_settings() -> Settings:

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from app.model.revisions import release_in
 from app.model.shell import commands_in
 from app.model.spec import MAX_FILE_BYTES, JobSpec
 from app.model.targets import Commit, Release
+from app.model.usage import Usage
 from app.planner.tasks import OnToolchain
 from app.queue.outcomes import BuildEnded, Prepared
 from app.report.sentences import first_build
@@ -54,6 +55,7 @@ class Request:
     spec: JobSpec
     files: dict[str, bytes]
     local_repo: str | None
+    usage: Usage = field(default_factory=Usage)
 
 
 def request_for_command(revision: str, argv: Sequence[str], project: str, local_repo: str | None) -> Request:
@@ -73,7 +75,8 @@ def request_for_job(service: Service, revision: str, job_id: str) -> Request:
     fields: dict[str, Any] = job.spec.model_dump(exclude={"good", "find", "overrule", "suspects", "versions", "metric"})
     fields["bad"] = _named_in(job, revision)
     fields["build"] |= {"optimize": job.recipe.needs.optimize} if job.recipe else {}
-    return Request(JobSpec.read(fields, "The revision"), files, job.local_repo)
+    setup = job.setups.get(job.spec.reproducer.key)
+    return Request(JobSpec.read(fields, "The revision"), files, job.local_repo, setup.usage if setup else Usage())
 
 
 def _named_in(job: Job, revision: str) -> str:
@@ -95,9 +98,17 @@ class Shell:
         service, request, context = self.service, self.request, TaskContext(terminal.say)
         project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
         pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
-        toolkits, mirror = pool.equipment.toolkits, Mirror(service.settings.home, project, context)
+        mirror = Mirror(service.settings.home, project, context)
         preparation = Preparation(
-            request.spec, request.files, project, build_tools(), toolkits, cache, self.host, context
+            request.spec,
+            request.files,
+            project,
+            build_tools(),
+            [pool.equipment],
+            cache,
+            self.host,
+            context,
+            request.usage,
         )
         prepared = _as_release(preparation) or resolve_job(preparation, mirror)
         recipe, ends = prepared.setup.recipe, prepared.ends

@@ -41,7 +41,9 @@ class Following:
 
     def conclude(self, job: JobResult) -> int:
         """The conclusion is shown before its follow-ups run, unless it is JSON, of which there is only one."""
-        if not self.as_json and (not job.error or job.cost.builds):
+        if not self.as_json and (
+            not job.error or job.cost.builds or (self.only_releases and job.error.kind == "machine" and job.releases)
+        ):
             show_result(job.model_copy(update={"error": None}), self.detail)
             self._suggest(job)
         for follow_up in job.follow_ups if self.is_worked_on_here else ():

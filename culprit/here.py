@@ -18,13 +18,12 @@ from app.jobs.results import artifact, job_result, read_logs
 from app.jobs.resuming import Changes, resume
 from app.jobs.service import Service
 from app.jobs.submission import Origin, cancel, fail, submit
-from app.model.nodes import Requirements
 from app.model.result import OPEN_STATES, JobResult
 from app.model.spec import Submission
 from app.model.value import explain
 from app.notify.outbox import deliver
 from app.notify.senders import configured_senders
-from app.queue.waiting import wait_for_node
+from app.report.sentences import lacks_equipment
 from culprit.client import Json
 from culprit.signals import stop_on_signals
 from culprit.terminal import say
@@ -115,11 +114,9 @@ class Here:
         return Origin(local_repo=self.local_repo, owner=self._worker.id)
 
     def _look_after(self, job: JobResult, worker: "Worker") -> None:
-        """No other worker will come. A GPU that the job names is missed at once, before any clone."""
-        wait = wait_for_node(Requirements(gpus=job.spec.gpu), [worker.info]) or job.wait
-        if wait and wait.kind == "equipment":
-            advice = "run the job on one that has it, or use `culprit submit`"
-            fail(self.service, job.id, f"This machine lacks {wait.detail}; {advice}.")
+        """No other worker will come."""
+        if job.wait and job.wait.kind == "equipment":
+            fail(self.service, job.id, lacks_equipment(job.wait.detail))
         if not worker.alive:
             raise MachineError("The worker stopped; check CULPRIT_BROKER_URL.")
 

@@ -3,32 +3,37 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from app.config import read_toml
 from app.errors import InputError
-from app.model.spec import MAX_FILE_BYTES, MAX_FILES, Submission
+from app.intake.languages import family
+from app.model.reproducers.run_lines import commands_of_test
+from app.model.scripts import is_archive
+from app.model.spec import Submission
 from app.model.value import tidy_key
 from culprit.commands.flags import JobFlags
+from culprit.local_files import read_files, read_reproducer
 
 _PLAIN_FLAGS = ("command", "good", "bad", "find", "run", "reference", "control", "gpu", "timeout", "title", "project")
 _DRAFTED_CHECKS = ("bad_when", "good_when", "reference", "metric", "symptom", "alternatives")
 _REPORT_SUFFIXES = (".md", ".markdown", ".txt", ".html", ".htm", ".eml")
+_TELLING_BYTES = 1 << 20
 
 
 def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
     """As a client takes it."""
-    source = str(flags.job_file or "The job")
+    source, path, kind = str(flags.job_file or "The job"), flags.job_file, _kind_of(flags.job_file)
+    is_report = kind == "report"
+    written = _from_report(flags) if is_report else read_toml(path) if path and kind == "job" else {}
     fields: dict[str, Any] = {}
-    is_report = flags.job_file is not None and _is_report(flags.job_file)
-    for key, value in (
-        _from_report(flags) if is_report else read_toml(flags.job_file) if flags.job_file else {}
-    ).items():
+    for key, value in written.items():
         if fields.setdefault(tidy_key(key), value) is not value:
             raise InputError(f"{source}: '{tidy_key(key)}' is given twice; keep one.")
-    quoted = fields.pop("files", {}) if is_report else {}
+    brought = fields.pop("files", {}) if is_report else read_reproducer(path) if path and kind == "reproducer" else {}
     if flags.command or flags.run or flags.reference:  # they are no guess, and no guess takes their place
         fields.pop("drafted", None)
         fields.pop("alternatives", None)
@@ -44,17 +49,18 @@ def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
     if flags.good_output:
         fields["good_when"] = {"output": flags.good_output}
     _apply_settings(fields, flags.set_ or [])
-    if "command" not in fields and not flags.job_file:
+    if not ({"command", "lit", "source"} & fields.keys() or path or flags.file):
         raise InputError("There is no reproducer; give --command, or a job file.")
 
     listed = fields.get("files", [])
     listed = listed if isinstance(listed, list) else [listed]
     if not all(isinstance(name, str) and name.strip() for name in listed):
         raise InputError(f"{source}: 'files' must be a list of file names.")
-    folder = flags.job_file.parent if flags.job_file else Path()
-    paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), path) for path in flags.file or []]
+    folder = path.parent if path else Path()
+    _anchor_source(fields.get("source"), folder)
+    paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), each) for each in flags.file or []]
     fields |= {name: value for name, value in fixed.items() if value is not None}
-    job = Submission.read(fields | {"files": quoted | _read_files(paths)}, source)
+    job = Submission.read(fields | {"files": brought | read_files(paths)}, source)
     return job.model_dump(mode="json", exclude={"files"}, exclude_unset=True) | {"files": job.files}
 
 
@@ -68,14 +74,33 @@ def read_changes(settings: Sequence[str] | None, **fields: Any) -> dict[str, Any
     return Changes.read(fields, "The changes").model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
-def _is_report(path: Path) -> bool:
+def _kind_of(path: Path | None) -> Literal["job", "report", "reproducer"]:
     """A job file may have any name."""
+    if path is None or path.suffix.lower() == ".toml":
+        return "job"
     if str(path) == "-" or path.parts[:1] in (("https:",), ("http:",)):
-        return True
-    try:
-        return path.suffix.lower() != ".toml" and not read_toml(path)
-    except InputError:
-        return path.suffix.lower() in _REPORT_SUFFIXES
+        return "report"
+    if path.is_dir():
+        return "reproducer"
+    if not path.is_file():
+        return "report" if path.suffix.lower() in _REPORT_SUFFIXES else "job"
+    with suppress(InputError):
+        return "job" if read_toml(path) else "report"
+    with path.open("rb") as file:
+        start = file.read(_TELLING_BYTES)
+    if path.suffix.lower() in _REPORT_SUFFIXES:  # a report may quote a test, but does not start as one
+        return "reproducer" if commands_of_test(path.name, start.lstrip().partition(b"\n")[0]) else "report"
+    is_known = is_archive(path.name) or path.suffix.lower() == ".sh" or family(path.name)
+    return "reproducer" if is_known or commands_of_test(path.name, start) else "job"
+
+
+def _anchor_source(source: object, folder: Path) -> None:
+    """A repository on this machine is named from the job file's folder."""
+    if not isinstance(source, dict):
+        return
+    for key, address in source.items():
+        if tidy_key(key) == "git" and isinstance(address, str) and address.strip() and ":" not in address:
+            source[key] = str((folder / os.path.expanduser(address.strip())).resolve())  # noqa: PTH111
 
 
 def _from_report(flags: JobFlags) -> dict[str, Any]:
@@ -96,31 +121,3 @@ def _apply_settings(fields: dict[str, Any], settings: Sequence[str]) -> None:
             table[name] = json.loads(text)
         except (ValueError, TypeError, AttributeError):
             raise InputError(f"--set {setting} is not KEY=JSON; text needs quotes, as in 'title=\"x\"'.") from None
-
-
-def _read_files(paths: Sequence[tuple[Path, Path]]) -> dict[str, bytes]:
-    found: dict[str, Path] = {}
-    for name, path in (entry for folder, given in paths for entry in _expand(folder, given)):
-        if not found.setdefault(name, path).samefile(path):
-            raise InputError(f"{found[name]} and {path} would both be called {name}; rename one.")
-        if len(found) > MAX_FILES:
-            raise InputError(f"The job has more than {MAX_FILES} files; send them as one archive.")
-    if sum(path.stat().st_size for path in found.values()) > MAX_FILE_BYTES:
-        raise InputError(f"The job's files exceed {MAX_FILE_BYTES >> 20} MiB; reduce or compress them.")
-    return {name: path.read_bytes() for name, path in found.items()}
-
-
-def _expand(folder: Path, given: Path) -> Iterator[tuple[str, Path]]:
-    """A path below the folder keeps its place in the job. Any other is known by its last part."""
-    given = Path(os.path.expanduser(given))  # noqa: PTH111 - Path's own raises for an unknown user
-    path = folder / given
-    name = Path(path.resolve().name if given.name in ("", "..") else given.name)
-    if not (given.is_absolute() or ".." in given.parts):
-        name = given
-    if path.is_dir():
-        inside = (file for file in path.rglob("*") if file.is_file() and ".git" not in file.relative_to(path).parts)
-        yield from ((str(name / file.relative_to(path)), file) for file in inside)
-    elif path.is_file():
-        yield str(name), path
-    else:
-        raise InputError(f"The file {path} does not exist; check its name and its folder.")

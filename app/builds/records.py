@@ -74,7 +74,7 @@ def stored_digest(service: Service, recipe: Recipe, target: Buildable, store: st
 def _serves(recipe: Recipe, configuration: str, needs: Needs, *, at_any_speed: bool) -> bool:
     if needs == recipe.needs:  # but an earlier version may have built it in another way
         return configuration == recipe.key
-    return recipe.is_served_by(needs) and (at_any_speed or needs.optimize == recipe.needs.optimize)
+    return recipe.needs.is_within(needs) and (at_any_speed or needs.optimize == recipe.needs.optimize)
 
 
 def count_attempts(session: Session, recipe: Recipe, target: Target, up_to: int | None = None) -> int:

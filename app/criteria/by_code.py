@@ -57,7 +57,8 @@ class ByLength(Criterion):
 
     @classmethod
     def runs_to_compare(cls, samples: Samples) -> int:
-        return int(samples.kind == "worse-code" and samples.may_exit_0 and bool(samples.claimed))
+        is_wanted = samples.kind == "worse-code" and samples.may_exit_0 and bool(samples.claimed)
+        return int(is_wanted and not cls.from_failing(samples))
 
     @classmethod
     def from_both(cls, samples: Samples, good: Sequence[Run]) -> Criterion | NoCriterion:

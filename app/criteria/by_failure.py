@@ -40,6 +40,15 @@ class ByFailure(Criterion):
         proper, improper = samples.proper_errors(failures), samples.improper_errors(failures)
         return replace(criterion, failures=tuple(distinct), proper_errors=proper, improper_errors=improper)
 
+    def judge(self, run: Run) -> Judgement:
+        """A failure to compile or link needs no GPU to be ruled out."""
+        is_of_command = self.failures and all(each.step == "command" and each.is_compilers for each in self.failures)
+        if is_of_command and run.outcome.name == "run" and run.outcome.lacked_gpu and not self.good_when:
+            compiled = Run(steps=tuple(step for step in run.steps if step.name != "run"))
+            if replace(self, last_step="command").judge(compiled).verdict == "good":
+                return Judgement("good", "compiles and links; it was not run, for lack of a GPU")
+        return super().judge(run)
+
     def decide(self, run: Run) -> Judgement | None:
         failure = self._failure_in(run)
         if self.meets(self.bad_when, run):

@@ -29,6 +29,8 @@ class ByNumber(Criterion):
     """Without one, the number is the step's time."""
     good_value: float = 0
     bad_value: float = 0
+    is_compile_time: bool = False
+    """As far as can be told: the number wavers, and its step calls the toolchain."""
 
     @classmethod
     def runs_to_compare(cls, samples: Samples) -> int:
@@ -47,7 +49,11 @@ class ByNumber(Criterion):
         low, high = (goods, bads) if metric.worse == "higher" else (bads, goods)
         noise = max(median(abs(value - median(values)) for value in values) for values in (low, high))
         if low[-2] < high[1] and median(high) - median(low) > _MIN_SEPARATION * noise:
-            return replace(criterion, good_value=median(goods), bad_value=median(bads))
+            wavers = goods[0] != goods[-1] or bads[0] != bads[-1]
+            compiles = any(step.calls for step in good[0].steps if step.name == criterion.step)
+            return replace(
+                criterion, good_value=median(goods), bad_value=median(bads), is_compile_time=wavers and compiles
+            )
         return NotWorse((goods[0], goods[-1]), (bads[0], bads[-1]), bad_is_better=high[-1] < low[0])
 
     def decide(self, run: Run) -> Judgement | None:
@@ -66,6 +72,10 @@ class ByNumber(Criterion):
 
     def share_of_change(self, good: Sequence[Run], bad: Sequence[Run]) -> float:
         return (median(self.numbers(bad)) - median(self.numbers(good))) / (self.bad_value - self.good_value)
+
+    @property
+    def holds_on_releases(self) -> bool:
+        return not self.is_compile_time
 
     @property
     def _threshold(self) -> float:

@@ -113,6 +113,11 @@ class Criterion:
         return 1
 
     @property
+    def holds_on_releases(self) -> bool:
+        """Whether it may judge toolchains that were built with other flags than those it was learned on."""
+        return True
+
+    @property
     def needs_assertions(self) -> bool:
         """Whether a toolchain without them may pass although it has the bug."""
         return False

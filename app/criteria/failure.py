@@ -49,6 +49,8 @@ class Failure:
     by_driver: bool = False
     is_absence: bool = False
     """A file, a folder or the network was not there."""
+    hidden: str | None = None
+    """A path that the step named, and that the sandbox does not show."""
     is_quoted: bool = False
     """By a report, which may wrap or mistype it, and may come from a release that words it otherwise."""
 

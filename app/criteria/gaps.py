@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from app.criteria.reading import NO_GPU, read_failure, rejection
 from app.criteria.rules import Condition, shows
+from app.criteria.suites import why_no_test_ran
 from app.model.patterns import per_line
 from app.model.run import Run
 
@@ -21,17 +22,29 @@ def why_void(run: Run, bad_when: Sequence[Condition]) -> str | None:
     for step in run.steps:
         if step.name in _CHECKS and not step.succeeded:
             return f"{_CHECKS[step.name]}: {read_failure(step)}"
+    failure = read_failure(run.outcome)
+    if run.outcome.lacked_gpu and not (failure and failure.is_compilers):
+        return _without_gpu(run)
+    if reason := why_no_test_ran(run.outcome.output):
+        return reason
     if program := run.step("run"):
         lines = per_line(NO_GPU).findall(program.output)
         if lines and not shows("\n".join(lines), asked_for):
             return f"the program never reached a GPU: {lines[0].strip()[:200]}"
-    failure = read_failure(run.outcome)
     if not failure or shows(run.outcome.output, asked_for):
         return None
     if failure.kind == "missing":
         asks_for_it = run.outcome.exit_code == 127 and any(rule.exit_codes == (127,) for rule in bad_when)
         return None if asks_for_it and not run.outcome.missing else str(failure)
     return f"this toolchain fails on a trivial input too ({failure})" if fails_on_anything(run) else None
+
+
+def _without_gpu(run: Run) -> str:
+    needs = f"running it needs a GPU ({run.outcome.lacked_gpu})"
+    if run.outcome.name != "run" or not run.steps[0].calls:
+        return needs
+    links = any(re.match(r"(?:clang|flang)(?!.* -[cS]\b)|ld\.lld", call) for call in run.steps[0].calls)
+    return f"{'compiles and links' if links else 'compiles'}; {needs}"
 
 
 def warning_signs(run: Run) -> list[str]:

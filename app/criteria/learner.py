@@ -28,13 +28,13 @@ def criterion_of(samples: Samples) -> Criterion:
 def learn(samples: Samples, attempts: int) -> Criterion | MoreRuns | NoCriterion:
     """The toolchain gets so many attempts to fail. If it only ever exits 0, it is held against the good one."""
     criterion, bad = criterion_of(samples), samples.bad
-    tally = criterion.tally(bad)
+    tally, kind = criterion.tally(bad), comparison_for(samples)
     if not samples.spec.metric:
         if (missing := _attempts_missing(samples, tally, attempts)) > 0:
             return MoreRuns("bad", missing)
-        if tally.bad:
+        if tally.bad and (samples.good is None or not kind):
             return criterion
-    if samples.good is None or not (kind := comparison_for(samples)):
+    if samples.good is None or not kind:
         return NeverFailed(tally.runs, tally.good, tally.reason, read_failure(bad[0].outcome) if bad else None)
     count = kind.runs_to_compare(samples)
     if len(bad) < count:
@@ -42,15 +42,17 @@ def learn(samples: Samples, attempts: int) -> Criterion | MoreRuns | NoCriterion
     if len(samples.good) < count:
         return MoreRuns("good", count - len(samples.good))
     good = criterion.tally(samples.good)
-    if good.good or samples.spec.metric:
+    if good.good or tally.bad or samples.spec.metric:
         return kind.from_both(samples, samples.good)
     return _accepting_invalid(samples, samples.good[0]) or OnlyGoodEndFails(good.reason)
 
 
 def comparison_for(samples: Samples) -> type[Criterion] | None:
-    """The kind of criterion, if only a comparison with a good toolchain can show the symptom."""
-    all_pass = samples.spec.metric or criterion_of(samples).tally(samples.bad).good == len(samples.bad)
-    return next((kind for kind in KINDS if all_pass and kind.runs_to_compare(samples)), None)
+    """The kind of criterion, if it takes a comparison with a good toolchain to tell the symptom."""
+    criterion = criterion_of(samples)
+    all_pass = samples.spec.metric or criterion.tally(samples.bad).good == len(samples.bad)
+    kinds = KINDS if all_pass else [type(criterion)]
+    return next((kind for kind in kinds if kind.runs_to_compare(samples)), None)
 
 
 def _attempts_missing(samples: Samples, tally: Tally, attempts: int) -> int:

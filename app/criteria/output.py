@@ -6,23 +6,29 @@ from collections.abc import Sequence
 from itertools import islice
 
 from app.criteria.reading import TELLING_LINES
+from app.criteria.suites import NO_TESTS, RESULT_LINES
 from app.model.patterns import per_line
 
 _END_CHARACTERS = 24_000
 _MATCHES_PER_PATTERN = 20
+_MOST_TESTS = 20_000
 _CONTEXT_CHARACTERS = 1000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def condense(output: str, patterns: Sequence[str]) -> str:
     output = _COLOUR.sub("", output).replace("\r\n", "\n").replace("\0", "\ufffd")
+    if "# executed command: " in output:  # lit quotes what each command printed
+        output = re.sub(r"(?m)^# \| ", "", output)
     if len(output) <= 3 * _END_CHARACTERS:
         return output
     spans = {(0, _END_CHARACTERS), (len(output) - _END_CHARACTERS, len(output))}
-    for pattern in (*patterns, *TELLING_LINES):
+    for pattern in (*patterns, *TELLING_LINES, NO_TESTS, "^# TOTAL: "):
         found = [match.span() for match in islice(per_line(pattern).finditer(output), _MATCHES_PER_PATTERN)]
         # UNREACHABLE and the verifier give their reasons in the lines above.
         spans |= {*found, *((max(start - 4 * _CONTEXT_CHARACTERS, 0), start) for start, _ in found[:1])}
+    for pattern in RESULT_LINES:
+        spans |= {match.span() for match in islice(per_line(pattern).finditer(output), _MOST_TESTS)}
     pieces, done = [], 0
     for start, end in sorted(_whole_lines(output, *span) for span in spans):
         if start > done:

@@ -51,7 +51,7 @@ _MISSING = (
     r"\S+: (?:command not found|No such file or directory|Permission denied)"
     r"|error while loading shared .*|cannot execute: .*"
 )
-_ABSENT = (
+ABSENT = (
     r"(?i)^.*(?:no such file|file not found|no input files|permission denied|read-only file system|does not exist"
     r"|resolve host|name resolution|network is unreachable|cannot find -l|unable to find library|no rule to make"
     r"|no makefile found).*"
@@ -77,7 +77,7 @@ _GPU_FAULT = (
 # Lines that a verdict is read from, which must survive when long output is cut.
 TELLING_LINES = (
     *(_ASSERTION, _UNREACHABLE, _FATAL, CRASH, _PASS, _FRAME, _REJECTED, _MISSING, _FAILING_WORDS, NO_GPU),
-    *(_GPU_FAULT, _ABSENT, _UNDEFINED, *(pattern for _, pattern in _DIAGNOSTICS)),
+    *(_GPU_FAULT, ABSENT, _UNDEFINED, *(pattern for _, pattern in _DIAGNOSTICS)),
 )
 
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
@@ -106,11 +106,12 @@ def read_failure(step: Step) -> Failure | None:
         return None
     if step.ran_out_of_time:
         return Failure("timeout", "time-out", step.name)
-    if step.exit_code in (126, 127) and (missing := per_line(_MISSING).search(output)):
-        return Failure("missing", missing[0][:500], step.name, is_absence=True)
+    cannot_start = step.exit_code in (126, 127) or per_line(r"^Exit Code: 127$").search(output)  # the last is lit's
+    if cannot_start and (missing := per_line(_MISSING).search(output)):
+        return Failure("missing", missing[0][:500], step.name, is_absence=True, hidden=step.hidden)
     if step.exit_code == 127:
         return Failure("missing", "exit code 127, as for a program or library that is not there", step.name)
-    return _error(step)
+    return replace(_error(step), hidden=step.hidden)
 
 
 def _error(step: Step) -> Failure:
@@ -122,12 +123,12 @@ def _error(step: Step) -> Failure:
                 return Failure("rejected", rejected, step.name)
             failure = Failure(kind, found[1].strip()[:500], step.name, source_error=_source_error(output))
             by_driver = bool(per_line(DRIVER_ERROR).search(output))
-            return replace(failure, by_driver=by_driver, is_absence=bool(per_line(_ABSENT).search(line)))
+            return replace(failure, by_driver=by_driver, is_absence=bool(per_line(ABSENT).search(line)))
     if rejected := rejection(output):
         return Failure("rejected", rejected, step.name)
     # The compiler's warnings come and go.
     lines = "\n".join(line for line in output.split("\n") if not _REMARK.search(line))
-    absent = per_line(_ABSENT).search(lines)
+    absent = per_line(ABSENT).search(lines)
     telling = absent or per_line(_FAILING_WORDS).search(lines)
     said = (telling[0] if telling else lines.rstrip().rpartition("\n")[2]).strip()
     text = f"exit code {step.exit_code}: {said[:500]}" if said else f"exit code {step.exit_code}"

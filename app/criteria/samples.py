@@ -40,6 +40,8 @@ class Samples:
     """On the neighbours of the failing toolchain, up to one that passes."""
     newer: Sequence[Run] = ()
     """On toolchains that came after it."""
+    elsewhere: Sequence[Run] = ()
+    """On any others, the likeliest to pass first."""
 
     @property
     def has_assertions(self) -> bool:
@@ -110,11 +112,11 @@ class Samples:
 
     def improper_errors(self, failures: Sequence[Failure]) -> tuple[str, ...] | None:
         """Where the input is called invalid and no run shows how, every error counts but those that match these."""
-        if not self.is_invalid:
+        if not self.is_invalid or any(each.pass_name for each in failures):  # then the front end took the input
             return None
         if not self.are_releases:  # a commit's parent lacks nothing but that commit
             return ()
-        if self.proper_errors(failures) or any(each.pass_name for each in failures):  # the front end took the input
+        if self.proper_errors(failures):
             return None
         return (_OF_A_FEATURE, _OF_AN_EXCERPT) if self.kind == "accepts-invalid" else (_OF_A_FEATURE,)
 

@@ -20,7 +20,7 @@ def run_steps(
         if "control" in scripts:
             steps += run_script("control", scripts["control"])
     run = Run(steps=tuple(steps))
-    if "reference" not in scripts or ("run" in scripts and not run.step("run")):
+    if "reference" not in scripts or ("run" in scripts and not run.step("run")) or run.outcome.lacked_gpu:
         return run.steps
     for _ in range(2):  # the second time shows whether it prints times or addresses
         with new_folder() as run_script:  # so that it cannot start the job's program by mistake

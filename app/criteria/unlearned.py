@@ -52,4 +52,11 @@ class NoLonger:
     bad: int
 
 
-NoCriterion = NeverFailed | SameOutput | NoLonger | OnlyGoodEndFails | TooFewNumbers | NotWorse
+@dataclass(frozen=True)
+class AlreadyFailing:
+    """No test passes at the good end and fails at the bad one."""
+
+    tests: int
+
+
+NoCriterion = AlreadyFailing | NeverFailed | SameOutput | NoLonger | OnlyGoodEndFails | TooFewNumbers | NotWorse

@@ -34,6 +34,7 @@ from app.model.result import (
     Explanation,
     Fault,
     Kind,
+    OneFile,
     Problem,
     Progress,
     Reduction,
@@ -170,6 +171,7 @@ class Job(Base):
     described: Mapped[tuple[CommitInfo, ...]] = mapped_column(AsJson(tuple[CommitInfo, ...]), default=())
     explanation: Mapped[Explanation | None] = mapped_column(AsJson(Explanation))
     reduction: Mapped[Reduction | None] = mapped_column(AsJson(Reduction))
+    one_file: Mapped[OneFile | None] = mapped_column(AsJson(OneFile))
     follow_ups: Mapped[list[str]] = mapped_column(JSON, default=list)  # the ids of jobs
 
     # Derived from the evidence at each transition.

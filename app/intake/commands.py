@@ -9,6 +9,7 @@ from app.intake.cleaning import INPUT, Invocation, invocations, is_tool_command
 from app.intake.passages import Passage
 from app.intake.tone import claim_in
 from app.model.patterns import per_line
+from app.model.reproducers.crash_script import CrashScript
 
 # How far each kind of command is to be trusted. cc1's flags change from version to version, so it comes last.
 _CRASH_SCRIPT, _TYPED, _IN_SENTENCE, _PROGRAM_ARGUMENTS, _FRONT_END, GUESSED = range(6, 0, -1)
@@ -19,7 +20,6 @@ _LIT = {"%clang_cc1": "clang -cc1", "%clangxx": "clang++", "%flang_fc1": "flang 
 _INLINE = re.compile(r"`([^`\n]{4,2000})`|\"([^\"\n]{4,2000})\"|: ([^:\n]{4,2000})$", re.MULTILINE)
 _FAILED = r"(?i)error|fault|abort|assert|stack dump|exception|killed|illegal|\^C"
 _CHECKERS = ("cat", "cmp", "diff", "grep", "head", "nm", "objdump", "ptxas", "readelf", "size", "tail", "test", "wc")
-_ON_DEVICE = r"-fcuda-is-device|-fopenmp-is-(target-)?device"
 
 
 @dataclass
@@ -140,19 +140,8 @@ def _in_comments(source: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _in_crash_script(text: str) -> Iterator[tuple[str, int, int]]:
-    """The script that clang writes beside a preprocessed source. Its last line names that source."""
-    driver = per_line(r"^# Driver args: (.*)").search(text)
-    front_end = per_line(r'^ *("[^"]+") "-f?c?c1" .*"([^"]+)"\s*$').search(text)
-    if not (driver and front_end):
-        return
-    if per_line(_ON_DEVICE).search(front_end[0]):  # preprocessed for the GPU alone, so the driver cannot take it
-        yield front_end[0], front_end.start(), _CRASH_SCRIPT
-        return
-    # The preprocessed source already holds whatever was included by a flag.
-    arguments = re.sub(r'"-include(?:-pch)?" "[^"]*"', "", driver[1][:_LONGEST])
-    for call in invocations(f"{front_end[1]} {arguments}")[:1]:
-        kept = [word for word in call.words if word not in call.inputs]
-        yield " ".join([*kept, f'"{front_end[2]}"']), driver.start(), _CRASH_SCRIPT
+    if script := CrashScript.read(text):
+        yield script.commands(script.source)[0], text.find("# Driver args:"), _CRASH_SCRIPT
 
 
 def _add(attempts: list[Attempt], found: Attempt, output: str, *, follows: bool) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.errors import InputError
-from app.intake.checks import HANG_SECONDS, expected_output, rules_of, symptom_of
+from app.intake.checks import HANG_SECONDS, expected_output, kind_of, rules_of, symptom_of
 from app.intake.cleaning import INPUT
 from app.intake.commands import Attempt, choose, find_attempts
 from app.intake.downloads import Sites
 from app.intake.filters import read_filtering
 from app.intake.gpus import is_architecture, read_gpu
-from app.intake.links import Material, find_links, follow, issue_at
+from app.intake.links import Archive, Material, find_links, follow, issue_at
 from app.intake.model import (
     GUESS,
     MAX_REPORT_CHARACTERS,
@@ -80,6 +80,7 @@ class _Drafter:
         self.job: dict[str, Any] = {"title": title[:300]} if title else {}
         self.origins: dict[str, str] = {}
         self.notes, self.unread = list(linked.notes), linked.notes
+        self.archive = linked.archive
         self.why_no_input: str | None = None
         self.missing: list[Missing] = []
 
@@ -95,13 +96,16 @@ class _Drafter:
             tool, tool_origin = self.filtering.tool, tool_origin or "the title"
         architecture, gpu_origin = read_gpu(self.passages, attempt.text if attempt else "") or (None, "")
         bisectable = self._describes_a_change(complaint, reported)
-        files = self._add_files(attempt, tool)
-        if not attempt:
-            self.missing.append("command")
         proposer = Proposer(self.passages, complaint, tool, architecture)
-        if attempt or complaint.symptom != "none" or complaint.is_vague:
-            self._add_readings(Readings(ranked, right, self.sources, files, proposer), gpu_origin)
-        self._ask_for_a_check(complaint)
+        if self.archive and not (attempt and self._holds_the_inputs_of(attempt)):
+            self._add_archive(self.archive, complaint)
+        else:
+            files = self._add_files(attempt, tool)
+            if not attempt:
+                self.missing.append("command")
+            if attempt or complaint.symptom != "none" or complaint.is_vague:
+                self._add_readings(Readings(ranked, right, self.sources, files, proposer), gpu_origin)
+            self._ask_for_a_check(complaint)
         self._drop_what_a_job_refuses()
         found = {"tool": tool_origin, "gpu_arch": gpu_origin, "symptom": complaint.origin}
         found["signature"] = complaint.origin if complaint.signature else ""
@@ -140,6 +144,18 @@ class _Drafter:
             self._set("suspects", [mention.revision for mention in commits], commits[0].origin)
         self.notes += [f"The report suspects pull request {m.spelled}." for m in versions.suspects if not m.revision]
         return Reported(**{end: mention.spelled for end, mention in ends.items() if mention})
+
+    def _holds_the_inputs_of(self, attempt: Attempt) -> bool:
+        return bool(attempt.inputs) and {*attempt.inputs} <= {source.name for source in self.sources}
+
+    def _add_archive(self, archive: Archive, complaint: Complaint) -> None:
+        for name, value in archive.job.items():
+            if value and name not in self.job and not (name == "bad" and "good" in self.job):
+                self._set(name, value, archive.file.origin)
+        self._keep({archive.file.name: archive.file})
+        self.notes = [note for note in self.notes if f"{archive.file.name} was not read" not in note]
+        if kind := kind_of(complaint, can_run="run" in self.job, is_checked=False):
+            self._set("symptom", symptom_of(complaint, kind, self.passages), complaint.origin or GUESS)
 
     def _add_files(self, attempt: Attempt | None, tool: str | None) -> dict[str, Source]:
         inputs = attempt.inputs if attempt else []

@@ -1,7 +1,9 @@
 """What a report keeps elsewhere: in attachments, at Compiler Explorer, or in an issue."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote
 
 from pydantic import BaseModel, ValidationError
@@ -13,7 +15,9 @@ from app.intake.downloads import DownloadError, Downloads, Sites
 from app.intake.languages import family, language_of
 from app.intake.passages import MAX_PASSAGES, Passage, read_passages, tidy
 from app.intake.sources import Source
-from app.model.spec import MAX_FILE_BYTES
+from app.model.reproducers.kinds import job_for
+from app.model.scripts import is_archive
+from app.model.spec import MAX_FILE_BYTES, file_name
 
 MAX_LINKS = 8
 _LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together
@@ -27,6 +31,14 @@ class Link:
     attached: bool
 
 
+@dataclass(frozen=True)
+class Archive:
+    """One that is a job as it stands, such as a project."""
+
+    file: Source
+    job: dict[str, Any]
+
+
 @dataclass
 class Material:
     """What the links gave."""
@@ -34,6 +46,7 @@ class Material:
     sources: list[Source] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    archive: Archive | None = None
 
 
 class _Issue(BaseModel):
@@ -92,10 +105,13 @@ def _add_example(material: Material, link: Link, downloads: Downloads) -> None:
 def _add_attachment(material: Material, link: Link, downloads: Downloads) -> None:
     attached = unquote(link.path.rpartition("/")[2])
     room = MAX_FILE_BYTES - sum(len(source.content) for source in material.sources)
-    for name, content in unpack(attached, downloads.get(downloads.sites.github_url + link.path), room).items():
+    origin, download = f"the attachment {attached}", downloads.get(downloads.sites.github_url + link.path)
+    with suppress(ValueError):  # its files may still serve the report's own command
+        if is_archive(attached) and not material.archive and (job := job_for({file_name(attached): download})):
+            material.archive = Archive(Source(attached, download, origin, named=True), job)
+    for name, content in unpack(attached, download, room).items():
         # GitHub takes few extensions, so people add .txt.
         name = re.sub(r"(\.\w+)\.txt$", r"\1", name)
-        origin = f"the attachment {attached}"
         start = tidy(content[:_LOG_CHARACTERS].decode(errors="replace"))
         is_log = bool(re.search(r"Stack dump:|# Crash reproducer for|: error: ", start)) or name.endswith(
             (".sh", ".log")

@@ -15,6 +15,7 @@ from app.model.patterns import per_line
 _MOST_SOURCES = 100
 _MOST_RIVALS = 2
 _MARKUP_AT_END = re.compile(r"(?:`|\n[-=]{4,200})\Z")
+_SWITCHED_OFF = re.compile(r"(?m)^#if (?:0\b|defined\(__CLANG_REWRITTEN).*\n.*")
 _NAME_IN_PROSE = re.compile(rf"(?<![\w/.-])({FILE_NAME})(?![\w(]|\.\w)")
 
 
@@ -87,7 +88,7 @@ def job_files(sources: Sequence[Source], matched: Sequence[Source]) -> dict[str,
 
 def absent_headers(files: dict[str, Source]) -> list[str]:
     """Of sources in the report's own text. In a preprocessed file, the #include lines are switched off."""
-    texts = [source.passage.text for source in files.values() if source.passage]
+    texts = [_SWITCHED_OFF.sub("", source.passage.text) for source in files.values() if source.passage]
     wanted = [name for text in texts for name in per_line(r'^\s*#\s*include\s*"([^"]+)"').findall(text)]
     system = r"(std\w+|omp|math|string|assert|hip/.*|cuda\w*)\.h"
     return [

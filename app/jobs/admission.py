@@ -1,12 +1,14 @@
-"""What the operator allows a new job: how many a token may have, and where its result may be sent."""
+"""What the operator allows a new job: how many a token may have, and which hosts it may name."""
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
+from app.config import Config
 from app.db.models import Job, Token, now
 from app.errors import InputError, LimitError
 from app.model.result import OPEN_STATES
@@ -53,8 +55,23 @@ def channels_for(settings: Settings, spec: JobSpec) -> list[str]:
     return [channel for channel, wanted in (("slack", slack), ("callback", spec.callback)) if wanted]
 
 
+def check_source(config: Config, url: str) -> None:
+    """For a server's job, and for each of its submodules."""
+    if not _is_at(config.sources.hosts, url):
+        allowed = ", ".join(config.sources.hosts) or "no host"
+        raise InputError(
+            f"{url[:200]} is not at a host that this server fetches from ({allowed}); "
+            "send the project as files, or have its host added to 'sources.hosts' in the configuration.",
+            "source",
+        )
+
+
 def may_call(settings: Settings, url: str) -> bool:
-    allowed = {_origin(host if "://" in host else f"https://{host}") for host in settings.callback_hosts}
+    return _is_at(settings.callback_hosts, url)
+
+
+def _is_at(hosts: Sequence[str], url: str) -> bool:
+    allowed = {_origin(host if "://" in host else f"https://{host}") for host in hosts}
     return url.isprintable() and _origin(url) in allowed - {None}
 
 

@@ -7,8 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.models import Artifact, Job, JobFile
-from app.model.result import Explanation, Reduction, Trial
+from app.model.result import Explanation, OneFile, Reduction, Trial
 from app.model.revisions import release_in
+from app.model.scripts import SOURCE_ARCHIVE
 from app.model.spec import Only
 
 
@@ -49,9 +50,16 @@ def add_follow_ups(session: Session, job: Job) -> list[Job]:
         session.flush()
         files = session.scalars(select(JobFile).filter_by(job_id=job.id)).all()
         session.add_all(JobFile(job_id=later.id, name=file.name, content=file.content) for file in files)
+        hand_on_source(session, job.id, later)
         job.follow_ups = [*job.follow_ups, later.id]
         added.append(later)
     return added
+
+
+def hand_on_source(session: Session, earlier_id: str, later: Job) -> None:
+    """It is fetched only once."""
+    if fetched := session.get(Artifact, (earlier_id, SOURCE_ARCHIVE)):
+        session.add(Artifact(job_id=later.id, name=SOURCE_ARCHIVE, content=fetched.content))
 
 
 def inherited_trial(earlier: Job) -> Trial | None:
@@ -59,13 +67,15 @@ def inherited_trial(earlier: Job) -> Trial | None:
     return earlier.trial.model_copy(update={"runs": 0}) if earlier.trial else None
 
 
-def publish(session: Session, job: Job, answer: Explanation | Reduction, files: Mapping[str, bytes]) -> None:
+def publish(session: Session, job: Job, answer: Explanation | Reduction | OneFile, files: Mapping[str, bytes]) -> None:
     """In the job, and in the one that asked for it."""
     for each in filter(None, [job, asker_of(session, job)]):
         if isinstance(answer, Explanation):
             each.explanation = answer
-        else:
+        elif isinstance(answer, Reduction):
             each.reduction = answer
+        else:
+            each.one_file = answer
         for name, content in files.items():
             session.merge(Artifact(job_id=each.id, name=name, content=content))
         each.version += 1

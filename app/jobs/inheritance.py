@@ -16,12 +16,14 @@ def inherit_runs(session: Session, job: Job) -> str | None:
         return None
     if earlier.placement.toolkits != job.placement.toolkits:
         return "the earlier job's runs are left out, since its GPU toolkit differed"
-    key = job.spec.reproducer.key
-    for run in (run for run in evidence_of(session, earlier.id) if run.reproducer == key):
-        session.add(
-            RunRecord(job_id=job.id, target=run.target, reproducer=key, facts=run.facts, provenance=run.provenance)
-        )
-    if (found := earlier.explanation) and not job.spec.only:
+    one_file = earlier.one_file if earlier.one_file and earlier.one_file.command else None
+    keys = [job.spec.reproducer.key]
+    if one_file and one_file.command:
+        keys.append(job.spec.on_one_file(one_file.command).reproducer.key)
+    for run in (run for run in evidence_of(session, earlier.id) if run.reproducer in keys):
+        same = {name: getattr(run, name) for name in ("target", "reproducer", "facts", "provenance")}
+        session.add(RunRecord(job_id=job.id, **same))
+    for found in filter(None, [one_file, None if job.spec.only else earlier.explanation]):
         files = {name: session.get_one(Artifact, (earlier.id, name)).content for name in found.files}
         publish(session, job, found, files)
     if earlier.recipe.key != job.recipe.key:

@@ -2,16 +2,19 @@
 
 from typing import assert_never
 
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from app.builds.records import add_build, mark_lost, recipe_for
-from app.db.models import Job, RunRecord, TaskRecord, now
+from app.db.models import Artifact, Job, RunRecord, TaskRecord, now
 from app.jobs.follow_ups import publish
 from app.jobs.inheritance import inherit_runs
 from app.jobs.retries import retry_or_give_up
 from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.evidence import Provenance
+from app.model.scripts import SOURCE_ARCHIVE
+from app.model.setup import Setup
 from app.planner.findings import Answer, Choice
 from app.planner.pass_search import NoPass
 from app.planner.tasks import BuildTarget, OnToolchain, RunTarget, reproducer_of
@@ -24,6 +27,10 @@ from app.report.trial import trial_of
 def record_outcome(service: Service, session: Session, job: Job, record: TaskRecord, outcome: outcomes.Outcome) -> None:
     record.state, record.lease_token, record.finished_at, record.note = "done", None, now(), None
     match outcome:
+        case outcomes.Fetched():
+            _record_source(session, job, outcome)
+        case outcomes.Isolated(answer, files):
+            publish(session, job, answer, files)
         case outcomes.Prepared():
             _record_preparation(session, job, record, outcome)
         case outcomes.Listed(line):
@@ -53,15 +60,29 @@ def record_outcome(service: Service, session: Session, job: Job, record: TaskRec
 def _record_preparation(session: Session, job: Job, record: TaskRecord, prepared: outcomes.Prepared) -> None:
     key, setup = reproducer_of(record.task, job.spec).key, prepared.setup
     if (earlier := job.setups.get(key)) and earlier.recipe == setup.recipe:  # the releases that were shown stay
-        setup = earlier.model_copy(update={"placement": setup.placement})
+        setup = earlier.model_copy(update={"placement": setup.placement, "usage": setup.usage})
+    if earlier and earlier.usage != setup.usage and _is_more(setup, earlier):
+        session.execute(update(RunRecord).filter_by(job_id=job.id, reproducer=key).values(is_withdrawn=True))
     job.setups, job.ends = job.setups | {key: setup}, prepared.ends or job.ends
     if not job.is_choosing:
         record.note = _adopt_setup(session, job)
 
 
+def _is_more(setup: Setup, earlier: Setup) -> bool:
+    """Then the runs so far lacked something."""
+    return setup.recipe.needs != earlier.recipe.needs or setup.placement.toolkits != earlier.placement.toolkits
+
+
+def _record_source(session: Session, job: Job, fetched: outcomes.Fetched) -> None:
+    assert job.spec.source
+    pinned = job.spec.source.model_copy(update={"revision": fetched.commit})
+    job.untried_spec, job.spec = job.submitted_spec, job.spec.model_copy(update={"source": pinned})
+    session.add(Artifact(job_id=job.id, name=SOURCE_ARCHIVE, content=fetched.archive))
+
+
 def record_answer(session: Session, job: Job, answer: Answer) -> None:
     if isinstance(answer, Choice):
-        job.untried_spec, job.spec, job.trial = job.spec, answer.spec, trial_of(answer, job.spec)
+        job.untried_spec, job.spec, job.trial = job.submitted_spec, answer.spec, trial_of(answer, job.spec)
         _adopt_setup(session, job)
     elif isinstance(answer.why, NoPass):
         publish(session, job, explanation_of(answer.why, answer.on), {})
@@ -80,7 +101,9 @@ def _adopt_setup(session: Session, job: Job) -> str | None:
 def _record_runs(session: Session, job: Job, record: TaskRecord, ran: outcomes.Ran) -> None:
     task = record.task
     assert isinstance(task, RunTarget) and record.node
-    made = Provenance(toolchain=ran.toolchain, configuration=task.configuration, node=record.node, gpu=ran.gpu)
+    made = Provenance(
+        toolchain=ran.toolchain, configuration=task.configuration, node=record.node, gpu=ran.gpu, tests=ran.tests
+    )
     key = reproducer_of(task, job.spec).key
     session.add_all(
         RunRecord(job_id=job.id, work_id=record.id, target=task.target, reproducer=key, facts=run, provenance=made)

@@ -79,6 +79,7 @@ def _brief_result(service: Service, job_id: str) -> JobResult:
             conclusion=job.conclusion and job.conclusion.brief,
             explanation=job.explanation,
             reduction=job.reduction,
+            one_file=job.one_file,
             follow_ups=tuple(_follow_up(session, later) for later in job.follow_ups),
             error=job.error,
             wait=wait,

@@ -6,8 +6,9 @@ from app.model.history import CommitInfo
 from app.model.result import Explanation, Problem
 from app.model.targets import Release, Revert, Sanitizers
 from app.planner.ordering.hints import Hints
-from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, ListReleases, RunTarget, WeighCommits
+from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, ListReleases, MakeOneFile, RunTarget, WeighCommits
 from app.queue.outcomes import Failed
+from app.report.one_file import no_one_file
 
 MAX_ATTEMPTS = 5
 MAX_ATTEMPTS_AT_A_TERMINAL = 2  # someone is waiting, and no other node could take over
@@ -25,6 +26,8 @@ def retry_or_give_up(service: Service, job: Job, record: TaskRecord, failed: Fai
             job.hints = Hints().pack()
         case FindPass(target=target) if not job.spec.only:
             job.explanation = Explanation(summary=f"The search for the pass failed. {failed.message}", on=target)
+        case MakeOneFile():
+            job.one_file = no_one_file(f"The search for the one file failed. {failed.message}")
         case DescribeCommits(commits=commits):
             job.described = tuple(CommitInfo(commit=c, subject=c[:12], author="", date="") for c in commits)
         case ListReleases() | BuildTarget(target=Revert()) | RunTarget(target=Revert() | Release() | Sanitizers()):

@@ -4,17 +4,19 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from app.builds.records import attempts_for, kept_up_by
-from app.db.models import OPEN_TASKS, Job, RunRecord, TaskRecord, now
+from app.db.models import OPEN_TASKS, Artifact, Job, RunRecord, TaskRecord, now
 from app.jobs.service import Service
 from app.model.evidence import Observation
 from app.model.history import Line
 from app.model.nodes import NodeInfo, Requirements
 from app.model.result import Cost, Explanation
+from app.model.scripts import SOURCE_ARCHIVE
 from app.model.targets import Commit, Target
+from app.model.usage import Usage
 from app.planner.ordering.hints import Hints
 from app.planner.snapshot import Facts, Snapshot, Timing
 from app.planner.tasks import BuildTarget, GivenUp, ListReleases, RunTarget, builders, reproducer_of, takers
@@ -30,10 +32,14 @@ def snapshot_of(
     probes = [(record.task.target, record) for record in records if isinstance(record.task, BuildTarget | RunTarget)]
     met = [*(target for target, _ in probes), *(run.target for run in runs)]
     builds = attempts_for(service, session, job, line, met) if job.ends else []
+    has_source = Artifact.job_id == job.id, Artifact.name == SOURCE_ARCHIVE
     return Snapshot(
         spec=job.spec,
         by_reproducer=_facts(job, runs, records),
         is_choosing=job.is_choosing,
+        has_source=bool(job.spec.source and session.scalar(select(exists().where(*has_source)))),
+        known_usage=Usage() if job.recipe else _usage_before(session, job),
+        one_file=job.one_file,
         ends=job.ends,
         line=line,
         known_good=job.known_good,
@@ -63,6 +69,10 @@ def _facts(job: Job, runs: Sequence[RunRecord], records: Sequence[TaskRecord]) -
     if job.recipe:
         own = job.spec.reproducer.key
         setups[own] = setups[own].model_copy(update={"recipe": job.recipe})
+        if job.one_file and job.one_file.command:  # it takes the same toolchains, and no GPU
+            placement = setups[own].placement.model_copy(update={"architectures": ()})
+            small = job.spec.on_one_file(job.one_file.command).reproducer.key
+            setups[small] = setups[own].model_copy(update={"placement": placement})
     for run in runs:
         observations[run.reproducer].append(Observation(run.target, run.facts, run.provenance, run.work_id is None))
     for record in records:
@@ -78,6 +88,12 @@ def _facts(job: Job, runs: Sequence[RunRecord], records: Sequence[TaskRecord]) -
     return {
         key: Facts(setups.get(key), refusals.get(key), observations[key], given_up[key]) for key in setups | refusals
     }
+
+
+def _usage_before(session: Session, job: Job) -> Usage:
+    earlier = session.get(Job, job.continues) if job.continues else None
+    setup = earlier.setups.get(job.spec.reproducer.key) if earlier else None
+    return setup.usage if setup else Usage()
 
 
 def evidence_of(session: Session, job_id: str) -> Sequence[RunRecord]:

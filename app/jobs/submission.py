@@ -1,19 +1,22 @@
 """Starting and stopping jobs."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.db.models import Job, JobFile, Token
+from app.db.models import Artifact, Job, JobFile, Token
 from app.errors import ForbiddenError, InputError, NotFoundError
-from app.jobs.admission import channels_for, check_allowance
+from app.jobs.admission import channels_for, check_allowance, check_source
 from app.jobs.checking import check_job
+from app.jobs.follow_ups import hand_on_source
 from app.jobs.service import Service
 from app.jobs.transition import advance, move_on
 from app.model.result import Problem, Trial
+from app.model.scripts import SOURCE_ARCHIVE
 from app.model.spec import Submission
 from app.tokens import may_cancel
 
@@ -55,9 +58,11 @@ def submit(
     """Check a job, store it with its first task, and return its id."""
     spec = submission.spec
     check_job(service, spec, submission.files, origin.local_repo, known_good=after.known_good if after else None)
-    key = origin.stored_key
+    if spec.source and not origin.owner:
+        check_source(service.config, spec.source.git)
+    key, first_step = origin.stored_key, spec.run if spec.run and spec.command == "true" else spec.command
     job = Job(
-        title=spec.title or spec.command.splitlines()[0][:100],
+        title=spec.title or first_step.splitlines()[0][:100],
         project=spec.project,
         spec=spec,
         continues=after and after.id,
@@ -74,6 +79,8 @@ def submit(
             if origin.token_id is not None:
                 check_allowance(service.settings, session, origin.token_id)
             session.add_all(JobFile(job_id=job.id, name=name, content=data) for name, data in submission.files.items())
+            if after:
+                hand_on_source(session, after.id, job)
             move_on(service, session, job)
     except IntegrityError:
         with service.db.read() as session:
@@ -118,3 +125,10 @@ def find_job(session: Session, job_id: str) -> Job:
 
 def files_of(session: Session, job_id: str) -> dict[str, bytes]:
     return {file.name: file.content for file in session.scalars(select(JobFile).where(JobFile.job_id == job_id))}
+
+
+def folder_of(session: Session, job_id: str, in_their_place: Sequence[str] = ()) -> dict[str, bytes]:
+    """What a run starts with: the job's files and its source, or else some of its artifacts."""
+    wanted = select(Artifact).where(Artifact.job_id == job_id, Artifact.name.in_(in_their_place or [SOURCE_ARCHIVE]))
+    made = {artifact.name: artifact.content for artifact in session.scalars(wanted)}
+    return made if in_their_place else made | files_of(session, job_id)

@@ -17,7 +17,7 @@ from app.jobs.snapshots import snapshot_of
 from app.model.history import Line
 from app.model.nodes import NodeInfo, Requirements
 from app.model.result import OPEN_STATES, Conclusion, Problem, State
-from app.planner.findings import Answer, Finding, JobsFault, Refused
+from app.planner.findings import Answer, Finding, Mistake
 from app.planner.goals.build_ahead import build_ahead
 from app.planner.planner import plan
 from app.planner.snapshot import Snapshot
@@ -95,7 +95,7 @@ def _plan(service: Service, session: Session, job: Job) -> Answer | None:
         return following
     if not isinstance(following, Finding):
         _reconcile(session, job, records, following, last_build)
-    elif isinstance(following.reason, JobsFault | Refused):
+    elif isinstance(following.reason, Mistake):
         job.error, job.state = problem_of(following.reason), "failed"
     else:
         job.conclusion, job.state = _conclusion(session, job, snapshot, following), stopped or "finished"

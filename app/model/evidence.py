@@ -17,6 +17,8 @@ class Provenance(Value):
     """The key of the recipe that the toolchain was built or installed for."""
     node: str
     gpu: GpuMake | None = None
+    tests: str | None = None
+    """A digest of the revision's own copy, where the job runs tests of the tree."""
 
 
 class Observation(NamedTuple):

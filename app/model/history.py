@@ -1,7 +1,7 @@
 """What a job knows of its project's history."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
 
 from app.model.spec import Overrule
 from app.model.value import Value
@@ -49,6 +49,8 @@ class CommitInfo(Value):
     reverted_by: str | None = None
     relanded_by: str | None = None
     """The commit that put it back after that revert."""
+    tests: dict[str, Literal["added", "changed", "removed"]] = {}
+    """What it did to the job's `lit` tests."""
 
 
 class Line:

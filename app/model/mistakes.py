@@ -38,7 +38,7 @@ def mistakes_in_tools(spec: JobSpec, files: Mapping[str, bytes]) -> Iterator[Inp
                 advice = f"call it {bare}, which is each revision's own" if bare in TOOLS else "do without it"
                 message = f"Culprit cannot supply {program}, and never takes an LLVM tool from the system; {advice}."
                 yield InputError(message, step)
-    if not infer_needs(spec, files).tools:
+    if not (spec.lit or infer_needs(spec, files).tools):
         advice = "write one by its bare name, such as clang or llc, or list it in 'build.tools'"
         yield InputError(f"The commands call no LLVM tool that Culprit knows; {advice}.", "command")
 

@@ -165,6 +165,15 @@ class Reduction(Value):
         return (self.bytes_after or 0) < (self.bytes_before or 0)
 
 
+class OneFile(Value):
+    """The compile or link that fails, taken out of a project. Without a `command`, none was found."""
+
+    summary: str
+    command: str | None = None
+    files: tuple[str, ...] = ()
+    """Among the job's artifacts."""
+
+
 class FollowUp(Value):
     """A job that was started at this one's conclusion. Its answer is copied here."""
 
@@ -258,6 +267,7 @@ class JobResult(Value):
     conclusion: Conclusion | None = None
     explanation: Explanation | None = None
     reduction: Reduction | None = None
+    one_file: OneFile | None = None
     follow_ups: tuple[FollowUp, ...] = ()
     error: Problem | None = None
     wait: Wait | None = None

@@ -19,6 +19,12 @@ class Step:
     """The sandbox limit that stopped the step, other than time."""
     missing: str | None = None
     """A program that it called and did not find, wherever its errors went."""
+    calls: tuple[str, ...] = ()
+    """Of LLVM's tools, without what only names files. Those that come out alike are one."""
+    lacked_gpu: str | None = None
+    """The vendor or architecture for which it had a program to run, and no card."""
+    hidden: str | None = None
+    """A path that it named and that the sandbox does not show, if it failed."""
 
     @property
     def succeeded(self) -> bool:
@@ -45,6 +51,10 @@ class Run:
     def outcome(self) -> Step:
         """The last step of the reproducer itself that ran."""
         return self.step("run") or self.steps[0]
+
+    @property
+    def calls(self) -> tuple[str, ...]:
+        return tuple(call for step in self.steps for call in step.calls)
 
     @property
     def transcript(self) -> str:

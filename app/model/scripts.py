@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from app.errors import InputError
 from app.model.shell import Command, commands_in, is_valid, lines_of
 
+SOURCE_ARCHIVE = "culprit-source.tar.gz"
+"""A job's `source`, once it is fetched."""
 _LONGEST_SCRIPT = 1 << 20
 _SHEBANGS = (b"#!", *("\ufeff#!".encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")))
 

@@ -2,6 +2,7 @@
 
 from app.model.builds.recipe import Recipe
 from app.model.gpu.equipment import Placement
+from app.model.usage import Usage
 from app.model.value import Value
 
 
@@ -12,3 +13,8 @@ class Setup(Value):
     """The prebuilt releases to try. Each is followed by those that may take its place if it cannot be installed."""
     left_out: dict[str, str] = {}
     """Those that nobody offers, each with the reason."""
+    usage: Usage = Usage()
+    """What it was worked out from, besides the job's text."""
+    scouts: tuple[str, ...] | None = None
+    """Releases of which one is to show what the job uses. None if its steps show that themselves."""
+    is_project: bool = False

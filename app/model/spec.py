@@ -10,6 +10,8 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    TypeAdapter,
+    ValidationError,
     ValidatorFunctionWrapHandler,
     WithJsonSchema,
     field_validator,
@@ -19,6 +21,9 @@ from pydantic import (
 from app.model.builds.tools import BACKENDS, TOOLS
 from app.model.patterns import per_line
 from app.model.reproducer import Reproducer
+from app.model.reproducers.kinds import KINDS_IN_WORDS, job_for
+from app.model.reproducers.project import TIMEOUT_SECONDS, unseen_project_job
+from app.model.reproducers.tree_tests import path_of_test, tree_tests_job
 from app.model.revisions import parse_revision
 from app.model.value import AnyCase, OneOrMany, UserInput, clash
 
@@ -172,6 +177,17 @@ class Reading(UserInput):
     """Culprit made it up. Unless it shows the symptom somewhere, it judges nothing."""
 
 
+class Source(UserInput):
+    """The job's folder starts as this checkout, with its submodules."""
+
+    git: Annotated[Text, Field(min_length=1, max_length=2000)]
+    """A URL; or a path, for a job on this machine."""
+    revision: Annotated[
+        Text, _shaped(r"\w[\w./+@-]{0,200}", "this is not a branch, tag or commit; check it for stray characters")
+    ] = "HEAD"
+    """Resolved once, and kept as a hash."""
+
+
 class BuildOptions(UserInput):
     """What to build. Whatever is absent is inferred from the commands."""
 
@@ -194,6 +210,9 @@ class Budget(UserInput):
     reduce_minutes: float = Field(15, gt=0, le=24 * 60)
 
 
+TreeTests = Annotated[
+    tuple[Annotated[Text, AfterValidator(path_of_test)], ...], OneOrMany, Blankable, Field(max_length=200)
+]
 Rules = Annotated[tuple[Rule, ...], OneOrMany, Field(max_length=20)]
 
 
@@ -215,6 +234,10 @@ class JobSpec(UserInput):
     only: Annotated[Only | None, AnyCase, Blankable] = None
     """Do that at the bad end, and search for no commit. With `stop_after = "releases"`, nothing is built."""
     command: Script
+    """It may be left out with `lit`, with `source`, and for the kinds of files that Culprit knows."""
+    lit: TreeTests = ()
+    """Tests of the project's own tree, of which each revision runs its own copy."""
+    source: Source | None = None
     run: Annotated[Script | None, Blankable] = None
     control: Annotated[Script | None, Blankable] = None
     reference: Annotated[Script | None, Blankable] = None
@@ -245,8 +268,20 @@ class JobSpec(UserInput):
     callback: Annotated[Url | None, Blankable] = None
     """A URL that gets the result. The operator must allow its host."""
 
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if _blank_is_absent(given.get("lit")):
+            return given | _steps_of_tree_tests(given)
+        if not (source := given.get("source")):
+            return given
+        steps = {} if _blank_is_absent(given.get("command")) else unseen_project_job()
+        title = source.get("git") if steps and isinstance(source, dict) else None
+        return _with_defaults(given, steps | {"timeout": TIMEOUT_SECONDS, "title": str(title or "")[-100:]})
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.lit and (self.source or self.reference):
+            raise clash("lit", "'lit' runs the tree's own tests; remove 'source' and 'reference'")
         steps = [rule.step for rule in (*self.bad_when, *self.good_when)] + [self.metric and self.metric.step]
         if self.gpu and not self.run:
             raise clash(
@@ -275,6 +310,13 @@ class JobSpec(UserInput):
     def with_steps(self, steps: Reproducer) -> Self:
         return self.model_copy(update=dict(steps))
 
+    def on_one_file(self, command: str) -> Self:
+        """For the compile that fails, taken out of the job's project."""
+        gone: dict[str, Any] = {"lit": (), "source": None, "gpu": (), "good_when": (), "drafted": None}
+        if self.run:  # the rules are about that step
+            gone["bad_when"] = ()
+        return self.with_steps(Reproducer(command=command)).model_copy(update=gone)
+
     @property
     def is_edited(self) -> bool:
         """Someone has changed the commands that were drafted from a report, so the draft's guesses are over."""
@@ -283,6 +325,12 @@ class JobSpec(UserInput):
     @property
     def is_guess(self) -> bool:
         return self.drafted is not None and self.drafted.guessed and not self.is_edited
+
+    @property
+    def times_the_compiler(self) -> bool:
+        """Such a number depends on how the compiler was built."""
+        metric = self.metric
+        return bool(metric and not metric.pattern and (metric.step or self.reproducer.last_step) == "command")
 
     @property
     def seeks_fix(self) -> bool:
@@ -296,6 +344,20 @@ class JobSpec(UserInput):
     def patterns(self) -> list[str]:
         patterns = [p for rule in (*self.bad_when, *self.good_when) for p in (*rule.output, *rule.unless)]
         return patterns + ([self.metric.pattern] if self.metric and self.metric.pattern else [])
+
+
+def _steps_of_tree_tests(given: dict[str, Any]) -> dict[str, Any]:
+    """A job that was stored has them already."""
+    if not re.match(r"\s*(?:$|true\s*$|lit -v )", str(given.get("command") or "")):
+        raise clash("lit", "'lit' takes the place of 'command'; keep one")
+    try:
+        return tree_tests_job(_TREE_TESTS.validate_python(given["lit"]))
+    except ValidationError:  # the field itself will say what is wrong
+        return {"command": "true"}
+
+
+def _with_defaults(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return given | {key: value for key, value in defaults.items() if value and not _blank_is_absent(given.get(key))}
 
 
 def file_name(name: str) -> str:
@@ -318,11 +380,32 @@ _BINARY = {"type": "object", "properties": {"base64": {"type": "string"}}, "requ
 FileContent = Annotated[bytes, BeforeValidator(_file_content), WithJsonSchema({"anyOf": [{"type": "string"}, _BINARY]})]
 
 
+_FILES = TypeAdapter(dict[Annotated[str, AfterValidator(file_name)], FileContent])
+_TREE_TESTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(TreeTests, config=UserInput.model_config)
+
+
 class Submission(JobSpec):
     """A job with its files."""
 
     files: Annotated[dict[Annotated[str, AfterValidator(file_name)], FileContent], Field(max_length=MAX_FILES)] = {}
     """Name -> text, or -> {"base64": "..."}."""
+
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = super().completed(given)
+        if _blank_is_absent(given.get("command")):
+            return given
+        try:
+            job = job_for(_FILES.validate_python(given.get("files", {}))) or {}
+        except ValidationError:  # the field itself will say what is wrong
+            return given
+        except ValueError as error:
+            raise clash("files", "{problem}", problem=str(error)) from None
+        if given.get("files") and not job:
+            raise clash("command", "the command is missing, and the files are no {kinds}; add it", kinds=KINDS_IN_WORDS)
+        if given.get("good") or given.get("find") or given.get("versions"):  # the files' own version may lie outside
+            job.pop("bad", None)
+        return _with_defaults(given, job)
 
     @field_validator("files", mode="wrap")
     @classmethod

@@ -48,7 +48,12 @@ class UserInput(Value):
             if (name := tidy_key(key)) in tidy:
                 raise ValueError(f"'{name}' is given twice; keep one")
             tidy[name] = value
-        return tidy
+        return cls.completed(tidy)
+
+    @classmethod
+    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """With the keys that follow from the others. None is checked yet."""
+        return given
 
     @classmethod
     def read(cls, given: Any, source: str) -> Self:
@@ -63,9 +68,9 @@ def tidy_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
-def clash(field: str, message: LiteralString) -> PydanticCustomError:
+def clash(field: str, message: LiteralString, **values: str) -> PydanticCustomError:
     """For a validator of several fields. The message names them itself."""
-    return PydanticCustomError("clash", message, {"field": field})
+    return PydanticCustomError("clash", message, {"field": field, **values})
 
 
 def field_of(error: Mapping[str, Any]) -> str | None:

@@ -49,27 +49,35 @@ class LikeEvidence:
     on: Requirements
     """Of a node whose runs would be under these conditions."""
     made: Sequence[Observation]
+    lacking_gpu: str | None = None
+    """The job needs one, and these runs stop short of its program."""
 
     @classmethod
-    def choose(cls, snapshot: Snapshot, observations: Iterable[Observation], configuration: str) -> Self:
+    def choose(
+        cls, snapshot: Snapshot, observations: Iterable[Observation], configuration: str, *, with_gpu: bool = True
+    ) -> Self:
         """The conditions with the most runs that a live node still offers, else the latest.
 
         In the second case any node may take the next run, and its conditions then take over.
         """
         on, groups = _on_one_gpu_model(snapshot), _group(snapshot, list(observations))
+        lacking = None if with_gpu else " or ".join(on.gpus) or None
+        if lacking:
+            on = on.model_copy(update={"gpus": (), "gpu_model": None})
         seen = [
             conditions
             for conditions in groups
             if conditions.configuration == configuration
+            and bool(conditions.gpu) == bool(on.gpus)
             and on.gpu_model in (None, conditions.gpu and conditions.gpu.model)
         ]
         for conditions in sorted(seen, key=lambda conditions: -len(groups[conditions])):
             gpu = {"gpu_model": conditions.gpu.model, "gpu_driver": conditions.gpu.driver} if conditions.gpu else {}
             pinned = on.model_copy(update={"node": conditions.node, **gpu})
             if any(map(pinned.met_by, snapshot.nodes)):
-                return cls(snapshot, conditions, pinned, groups[conditions])
+                return cls(snapshot, conditions, pinned, groups[conditions], lacking)
         latest = seen[-1] if seen else Conditions(configuration)
-        return cls(snapshot, latest, on, groups.get(latest, ()))
+        return cls(snapshot, latest, on, groups.get(latest, ()), lacking)
 
     @property
     def ends(self) -> Ends:
@@ -136,7 +144,13 @@ class LikeEvidence:
     def task_for(self, probe: Probe) -> BuildTarget | RunTarget:
         target, configuration, builds = probe.target, self.conditions.configuration, self.builds
         run = RunTarget(
-            target=target, times=probe.runs, patience=probe.patience, configuration=configuration, on=self.on
+            target=target,
+            times=probe.runs,
+            patience=probe.patience,
+            configuration=configuration,
+            on=self.on,
+            candidate=self.snapshot.candidate,
+            lacking_gpu=self.lacking_gpu,
         )
         if not isinstance(target, Commit | Revert):
             candidate = Candidate(reproducer=self.snapshot.spec.reproducer, recipe=self.snapshot.recipe)

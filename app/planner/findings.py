@@ -162,6 +162,11 @@ class JobsFault:
 
 
 @dataclass(frozen=True)
+class CallsNothing:
+    """The job got through without any of LLVM's tools."""
+
+
+@dataclass(frozen=True)
 class Refused:
     """The job cannot be run at all."""
 
@@ -180,10 +185,12 @@ class BuiltAhead:
     cost: Cost
 
 
+Mistake = JobsFault | CallsNothing | Refused
+"""The job fails with an error, and has no conclusion."""
 Reason = (
     Culprit | Suspected | Untestable | NothingGood | Withheld | Contradicted | Stopped
     | NotReproduced | Unbuildable | NothingFails | ReleasesJudged | UndefinedBehaviour | Answered | BuiltAhead
-    | JobsFault | Refused
+    | Mistake
 )  # fmt: skip
 
 
@@ -239,8 +246,22 @@ class NotPrebuilt:
     stand_in: str | None
 
 
+@dataclass(frozen=True)
+class OnOneFile:
+    is_confirmed: bool
+    """On the whole project."""
+
+
 Remark = (
-    NotPrebuilt | StandIn | FailsOnAnything | GoneOnTrunk | UnusedOverrule | Alternated | RicherBuilds | GuessedGood
+    OnOneFile
+    | NotPrebuilt
+    | StandIn
+    | FailsOnAnything
+    | GoneOnTrunk
+    | UnusedOverrule
+    | Alternated
+    | RicherBuilds
+    | GuessedGood
 )
 
 

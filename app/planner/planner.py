@@ -14,17 +14,23 @@ from app.planner.findings import Answer, Bracket, Finding, Halt, OverBudget, Sto
 from app.planner.goals.choose import choose_candidate
 from app.planner.goals.commits import find_commit, list_range
 from app.planner.goals.examine import examine_only, find_pass_as_a_clue
-from app.planner.goals.releases import judge_releases, set_up, stop_after_releases
+from app.planner.goals.one_file import judge_releases_on_one_file, make_one_file
+from app.planner.goals.releases import judge_releases, stop_after_releases
 from app.planner.goals.sanitize import rule_out_undefined_behaviour
+from app.planner.goals.setup import fetch_source, observe, set_up
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import BuildTarget, DescribeCommits, Task
 
 GOALS: tuple[Callable[[Case], Move | None], ...] = (
+    fetch_source,
     choose_candidate,
     set_up,
+    observe,
     list_range,
+    make_one_file,
     examine_only,
     judge_releases,
+    judge_releases_on_one_file,
     rule_out_undefined_behaviour,
     find_pass_as_a_clue,
     stop_after_releases,
@@ -45,12 +51,12 @@ def plan(snapshot: Snapshot, *, stopped: Literal["cancelled", "failed"] | None =
     """A `stopped` job gets its narrowed range, or no tasks if it has no range yet."""
     case = Case(snapshot)
     following = _when_stopped(case, stopped) if stopped else _next(case)
-    if not snapshot.facts.setup or (
-        snapshot.is_choosing and not case.survey.shown
-    ):  # its verdicts may yet be another's
+    if not snapshot.facts.setup or case.unmet_usage or case.calls_nothing:  # its runs are not to be trusted
+        return Plan(following)
+    if snapshot.is_choosing and not case.survey.shown:  # its verdicts may yet be another candidate's
         return Plan(following)
     gpu = (case.commits and case.commits.evidence.conditions.gpu) or case.survey.evidence.conditions.gpu
-    return Plan(following, _progress(case, following), case.verdicts.rows, gpu)
+    return Plan(following, _progress(case.searched, following), case.verdicts.rows, gpu)
 
 
 def _next(case: Case) -> list[Task] | Finding | Answer:
@@ -67,8 +73,8 @@ def _when_stopped(case: Case, halt: Halt) -> Finding | list[Task]:
 
 
 def _halted(case: Case, halt: Halt) -> Finding:
-    if case.bisection:
-        return stopped_early(case.bisection, halt)
+    if bisection := case.searched.bisection:
+        return stopped_early(bisection, halt)
     line, shown = case.snapshot.line, case.survey.shown if case.snapshot.facts.setup else None
     whole = Bracket(line.changes_between(0, len(line) - 1)) if line else None
     return Finding(Stopped(halt, failing_release=shown.on if shown else None), whole)

@@ -10,12 +10,13 @@ from app.model.builds.recipe import Recipe
 from app.model.evidence import Observation
 from app.model.history import CommitInfo, Ends, Line
 from app.model.nodes import NodeInfo
-from app.model.result import Cost, Explanation, Reduction
+from app.model.result import Cost, Explanation, OneFile, Reduction
 from app.model.setup import Setup
 from app.model.spec import JobSpec
 from app.model.targets import Target
+from app.model.usage import Usage
 from app.planner.ordering.hints import Hints
-from app.planner.tasks import GivenUp
+from app.planner.tasks import Candidate, GivenUp
 
 
 class Timing(NamedTuple):
@@ -42,6 +43,12 @@ class Snapshot:
     by_reproducer: Mapping[str, Facts]
     is_choosing: bool = False
     """The job has candidates, and none is chosen yet."""
+    has_source: bool = False
+    known_usage: Usage = field(default_factory=Usage)
+    """From the job that it continues."""
+    one_file: OneFile | None = None
+    candidate: Candidate | None = None
+    """In a view of the job whose reproducer is not the job's own."""
     ends: Ends | None = None
     """Absent in a job that stops after the releases, and while the releases come before a clone."""
     line: Line | None = None

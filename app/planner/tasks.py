@@ -14,13 +14,19 @@ from app.model.reproducer import Reproducer
 from app.model.result import Fault
 from app.model.spec import JobSpec
 from app.model.targets import Buildable, Target
+from app.model.usage import Usage
 from app.model.value import Value
+
+
+class FetchSource(Value):
+    kind: Literal["fetch"] = "fetch"
 
 
 class ResolveRevisions(Value):
     """Prepares a job that goes on to a commit. If that takes a clone, it gives the releases first, and comes again."""
 
     kind: Literal["resolve"] = "resolve"
+    usage: Usage = Usage()
 
 
 class ListReleases(Value):
@@ -29,6 +35,7 @@ class ListReleases(Value):
     kind: Literal["releases"] = "releases"
     reproducer: Reproducer | None = None
     """If it is only a candidate so far."""
+    usage: Usage = Usage()
 
 
 class ListCommits(Value):
@@ -58,6 +65,15 @@ class BuildTarget(Value):
     """Nodes that have a workspace for it, the nearest first."""
 
 
+class Candidate(Value):
+    """A reproducer other than the job's own: one that it has yet to choose, or its one-file job."""
+
+    reproducer: Reproducer
+    recipe: Recipe
+    files: tuple[str, ...] = ()
+    """Among the job's artifacts. They take the place of the job's own files."""
+
+
 class OnToolchain(Value):
     """What a task needs to run the reproducer."""
 
@@ -66,17 +82,13 @@ class OnToolchain(Value):
     on: Requirements = Requirements()
     digest: str | None = None
     """Of the stored build. A release has none."""
+    candidate: Candidate | None = None
+    lacking_gpu: str | None = None
+    """The step `run` needs this, and is left out."""
 
     @property
     def digests(self) -> set[str]:
         return {self.digest} if self.digest else set()
-
-
-class Candidate(Value):
-    """A reproducer that a job tries before it has chosen one."""
-
-    reproducer: Reproducer
-    recipe: Recipe
 
 
 class RunTarget(OnToolchain):
@@ -84,7 +96,6 @@ class RunTarget(OnToolchain):
     times: int
     patience: int = 1
     """Multiplies the job's time limit."""
-    candidate: Candidate | None = None
 
 
 class OnFailing(OnToolchain):
@@ -109,13 +120,20 @@ class ReduceInput(OnFailing):
         return super().digests | (self.good.digests if self.good else set())
 
 
+class MakeOneFile(OnFailing):
+    kind: Literal["isolate"] = "isolate"
+    good: OnToolchain | None = None
+    """A release that the file must pass on."""
+
+
 class DescribeCommits(Value):
     kind: Literal["describe"] = "describe"
     commits: tuple[str, ...]
 
 
 Task = Annotated[
-    ResolveRevisions
+    FetchSource
+    | ResolveRevisions
     | ListReleases
     | ListCommits
     | WeighCommits
@@ -123,6 +141,7 @@ Task = Annotated[
     | RunTarget
     | FindPass
     | ReduceInput
+    | MakeOneFile
     | DescribeCommits,
     Field(discriminator="kind"),
 ]
@@ -135,7 +154,7 @@ class GivenUp(NamedTuple):
 
 
 def reproducer_of(task: Task, spec: JobSpec) -> Reproducer:
-    if isinstance(task, RunTarget) and task.candidate:
+    if isinstance(task, OnToolchain) and task.candidate:
         return task.candidate.reproducer
     return (task.reproducer if isinstance(task, ListReleases) else None) or spec.reproducer
 
@@ -145,10 +164,8 @@ def purpose_of(task: Task) -> Hashable:
     match task:
         case BuildTarget():
             return task.kind, task.target, task.recipe
-        case RunTarget():
-            return task.kind, task.target, task.configuration, task.candidate
         case OnToolchain():
-            return task.kind, task.target, task.configuration
+            return task.kind, task.target, task.configuration, task.candidate
     return task
 
 

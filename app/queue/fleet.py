@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from app.db.models import ProjectRefs
 from app.jobs.service import Service
-from app.model.gpu.equipment import Toolkit
+from app.model.gpu.equipment import Equipment
 
 
 def publish_refs(service: Service, project: str, names: Sequence[str]) -> None:
@@ -16,7 +16,6 @@ def publish_refs(service: Service, project: str, names: Sequence[str]) -> None:
         session.merge(ProjectRefs(project=project, names=list(names)))
 
 
-def toolkits_on_nodes(service: Service) -> set[Toolkit]:
+def equipment_on_nodes(service: Service) -> list[Equipment]:
     with service.db.read() as session:
-        nodes = [node for node in service.live_nodes(session) if not node.private]
-        return {toolkit for node in nodes for toolkit in node.equipment.toolkits}
+        return [node.equipment for node in service.live_nodes(session) if not node.private]

@@ -16,6 +16,7 @@ from app.jobs.recording import record_outcome
 from app.jobs.service import Service, serving
 from app.jobs.transition import advance, contained
 from app.model.nodes import SPARE
+from app.model.usage import Usage
 from app.planner.tasks import BuildTarget
 from app.queue.fairness import Offer
 from app.queue.outcomes import Assignment, Failed, Lease, Outcome, Reduced
@@ -78,7 +79,8 @@ def _take(service: Service, node: Node, offered: TaskRecord) -> Assignment | Non
             record.attempts, record.fault, record.note = record.attempts + 1, None, None
             record.lease_token, record.lease_expires = lease.token, now() + service.lease
             job.state, job.started_at, job.version = "running", job.started_at or now(), job.version + 1
-            return Assignment(lease, record.task, job.spec, job.local_repo, job.ends, job.recipe, job.coverage)
+            usage = setup.usage if (setup := job.setups.get(job.spec.reproducer.key)) else Usage()
+            return Assignment(lease, record.task, job.spec, job.local_repo, job.ends, job.recipe, job.coverage, usage)
     advance(service, offered.job_id)
     return None
 

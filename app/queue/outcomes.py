@@ -6,10 +6,11 @@ from typing import Literal
 from app.model.builds.recipe import Recipe
 from app.model.gpu.equipment import GpuMake
 from app.model.history import CommitInfo, Ends, Line
-from app.model.result import Explanation, Reduction
+from app.model.result import Explanation, OneFile, Reduction
 from app.model.run import Run
 from app.model.setup import Setup
 from app.model.spec import JobSpec
+from app.model.usage import Usage
 from app.planner.goals.build_ahead import Coverage
 from app.planner.ordering.hints import Hints
 from app.planner.tasks import Task
@@ -31,6 +32,19 @@ class Assignment:
     ends: Ends | None
     recipe: Recipe | None
     coverage: Coverage | None
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Fetched:
+    commit: str
+    archive: bytes
+
+
+@dataclass(frozen=True)
+class Isolated:
+    one_file: OneFile
+    files: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,7 @@ class Ran:
     runs: list[Run]
     toolchain: str
     gpu: GpuMake | None
+    tests: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +127,6 @@ class HandedBack:
 
 
 Outcome = (
-    Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
+    Fetched | Isolated | Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
     | BuildLost | Conflicted | Failed | HandedBack
 )  # fmt: skip

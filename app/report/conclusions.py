@@ -69,14 +69,21 @@ def conclusion_of(
     )
 
 
-def problem_of(reason: findings.JobsFault | findings.Refused) -> Problem:
+def problem_of(reason: findings.Mistake) -> Problem:
+    if isinstance(reason, findings.CallsNothing):
+        advice = "name the revision's compiler, as in `make CC=clang CXX=clang++`"
+        return Problem(
+            kind="input", message=f"The job ran without calling any of LLVM's tools; {advice}.", field="command"
+        )
     if isinstance(reason, findings.Refused):
         fault, message, field = reason.cause
         return Problem(kind="input" if fault == "input" else "machine", message=message, field=field)
     failure = reason.failure
     where = "the one toolchain" if reason.toolchains == 1 else f"any of the {reason.toolchains} toolchains"
     advice = "Correct the command."
-    if failure.is_absence:
+    if failure.hidden:
+        advice = f"The sandbox hides {failure.hidden}; have it listed under 'sandbox.mounts' in the configuration."
+    elif failure.is_absence:
         advice = "It sees only the job's 'files' and the system's /usr, and has no network; add what it lacks."
     message = (
         f"The job does not get through on {where} that it was tried on ({failure}). {advice} "
@@ -130,7 +137,7 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
             summary = f"The program has undefined behaviour, so its result shows no bug in LLVM: {report}."
             advice = "Mend the program. If that is unrelated to the failure, go on with 'sanitize' set to false."
             return Words("releases" if spec.stop_after == "releases" else "not_reproduced", summary, advice)
-        case findings.JobsFault() | findings.Refused():
+        case findings.JobsFault() | findings.CallsNothing() | findings.Refused():
             return Words("inconclusive", problem_of(reason).message)
         case findings.Answered(answer):
             return Words("explained" if isinstance(answer, Explanation) else "reduced", answer.summary)
@@ -262,6 +269,9 @@ def _remark(remark: findings.Remark) -> str:
         case findings.NotPrebuilt(end, stand_in):
             consequence = f"{stand_in} stands in for it" if stand_in else "it was not run"
             return f"{end} is not a prebuilt release, so {consequence}."
+        case findings.OnOneFile(is_confirmed):
+            confirmed = " The whole project gives the same verdicts on these two commits." if is_confirmed else ""
+            return f"Those runs were of the one file.{confirmed}"
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:

@@ -31,6 +31,13 @@ _REVERT = {
 }
 
 
+_TO_THE_TEST = {
+    "added": "It added the test {}, which may never have passed.",
+    "changed": "It changed the test {}, so the fault may lie in the test.",
+    "removed": "It removed the test {}.",
+}
+
+
 class Output(NamedTuple):
     verdict: Verdict
     revision: str | None
@@ -70,6 +77,7 @@ def document_of(job: JobResult) -> Document:
     is_named = bool(end and end.commit and commits)
     is_unshown = end and end.kind in ("releases", "not_reproduced") and not end.bad
     spent = f"{counted(cost.builds, 'build')}, {counted(cost.runs, 'run')}"
+    answers = (job.one_file if job.one_file and job.one_file.command else None, job.explanation, job.reduction)
     return Document(
         heading=heading(job),
         title=job.title,
@@ -82,7 +90,7 @@ def document_of(job: JobResult) -> Document:
         failure=None if is_unshown else job.progress.failure,
         ran=str(job.spec.reproducer) if is_unshown else None,
         outputs=_outputs(end) if end else [],
-        later_answers=[each.summary for each in (job.explanation, job.reduction) if each and each.summary != summary],
+        later_answers=[each.summary for each in answers if each and each.summary != summary],
         evidence=evidence(end) if end else [],
         advice=end.advice if end else None,
         cost=f"{spent}, {duration(cost.build_cpu_seconds)} of build CPU" if cost.builds else spent,
@@ -124,6 +132,7 @@ def evidence(conclusion: Conclusion) -> list[str]:
     if 0 < conclusion.confidence < 1:
         sentences.append(f"Confidence: {conclusion.confidence:.1%}.")
     for commit in conclusion.commits if conclusion.commit else ():
+        sentences += [_TO_THE_TEST[change].format(test) for test, change in [*commit.tests.items()][:5]]
         if commit.release_branches:
             sentences.append(f"It is in {', '.join(commit.release_branches)}.")
         if commit.reverted_by:

@@ -4,6 +4,7 @@ from typing import assert_never
 
 from app.criteria.failure import ASSERTIONS
 from app.criteria.unlearned import (
+    AlreadyFailing,
     NeverFailed,
     NoCriterion,
     NoLonger,
@@ -33,6 +34,9 @@ def why_no_criterion(why: NoCriterion, *, bad: str | None = None, good: str | No
         case NoLonger(fewer, count):
             length = counted(count, "instruction")
             sentence = f"{names['bad']} gives {length}, which is no more than the {fewer} of {names['good']}."
+        case AlreadyFailing(tests):
+            failing = f"the {counted(tests, 'test')} that {names['bad']} fails"
+            sentence = f"of {failing}, none passes on {names['good']}."
         case OnlyGoodEndFails(reason):
             sentence = f"{names['bad']} passes, and it is {names['good']} that does not ({reason})."
         case TooFewNumbers(end, count, runs):
@@ -57,6 +61,8 @@ def ends_advice(why: NoCriterion) -> str:
             return advice
         case NeverFailed():
             return f"If it exits 0 when it goes wrong, add 'good' or 'bad_when'. {_RARELY}"
+        case AlreadyFailing():
+            return "Give a 'good' on which the tests pass, or none to have one found."
         case TooFewNumbers() | NotWorse():
             return "Check the ends and 'metric', or make the measured work larger so that it stands out from the noise."
     return "Check the ends and the command, or say what is good and bad in 'good_when' and 'bad_when'. " + _RARELY

@@ -11,10 +11,12 @@ import tomli_w
 from app.criteria.criterion import Criterion
 from app.criteria.failure import Failure
 from app.criteria.rules import Condition
+from app.model.reproducers.run_lines import with_lit_config
 from app.model.revisions import version_key
-from app.model.scripts import is_archive, runnable
+from app.model.scripts import SOURCE_ARCHIVE, is_archive, runnable
 from app.model.spec import JobSpec
 from app.model.targets import Release, Target
+from app.model.usage import default_compilers
 
 REDUCED = "reduced.zip"
 JOB_FILE = "job.toml"
@@ -28,6 +30,9 @@ _LEFT_OUT = {
 def bundle(spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good: Target | None, bad: Target) -> bytes:
     """A zip file. Ours give way to the job's own files of the same name."""
     job = spec.model_dump(mode="json", exclude_defaults=True, exclude=_LEFT_OUT)
+    environment = default_compilers(spec, files)
+    if spec.reproducer.calls_lit:
+        files = with_lit_config(files)
     job |= {end: _revision(target) for end, target in (("good", good), ("bad", bad)) if target}
     if isinstance(good, Release) and isinstance(bad, Release):
         job["find"] = "fix" if version_key(good.version) > version_key(bad.version) else "regression"
@@ -37,12 +42,13 @@ def bundle(spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good
         "files": [*files],
         "archives": [*filter(is_archive, files)],
         "scripts": spec.reproducer.scripts,
+        "environment": environment,
         "timeout": spec.timeout,
         "patterns": spec.patterns,
     }
     script = _source("report/standalone/verdict.py").replace("Any] = {}", f"Any] = {pprint.pformat(facts)}", 1)
     own: dict[str, str | bytes] = {
-        JOB_FILE: tomli_w.dumps(job | {"files": [*files]}),
+        JOB_FILE: tomli_w.dumps(job | {"files": [name for name in files if name != SOURCE_ARCHIVE]}),
         "verdict.py": script,
         "judge.zip": _judge(criterion),
     }

@@ -45,6 +45,10 @@ def waiting_for(wait: Wait | None) -> str | None:
     return _WAITS[wait.kind].format(wait.detail) + ahead
 
 
+def lacks_equipment(lacking: str) -> str:
+    return f"This machine lacks {lacking}; run the job on one that has it, or use `culprit submit`."
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 

@@ -8,6 +8,10 @@ from app.planner import tasks
 
 def title_of(task: tasks.Task) -> str:
     match task:
+        case tasks.FetchSource():
+            return "Fetch the source"
+        case tasks.ResolveRevisions() | tasks.ListReleases() if task.usage.calls:
+            return "Set up for what the job calls"
         case tasks.ResolveRevisions():
             return "Resolve the revisions"
         case tasks.ListReleases():
@@ -21,7 +25,9 @@ def title_of(task: tasks.Task) -> str:
         case tasks.RunTarget():
             times = f" {task.times} times" if task.times > 1 else ""
             candidate = f": {shorten(str(task.candidate.reproducer), 120)}" if task.candidate else ""
-            return f"Run {task.target}{times}{candidate}"
+            return f"{'Compile on' if task.lacking_gpu else 'Run'} {task.target}{times}{candidate}"
+        case tasks.MakeOneFile():
+            return f"Find the file that fails on {task.target}"
         case tasks.FindPass():
             return f"Find the pass on {task.target}"
         case tasks.ReduceInput():

@@ -122,17 +122,19 @@ def _plan(service: Service, form: FormData) -> Preview | None:
     values = values_in(form)
     basis = {name: values.get(name, "") for name in _PLANNED_FROM}
     attempts: list[Mapping[str, str]] = [values, basis, basis | {"gpu": "", "tools": "", "backends": ""}]
-    spec = next(filter(None, map(_spec_or_none, attempts)), None)
+    files = files_in(service, form)
+    spec = next(filter(None, (_spec_or_none(each, files) for each in attempts)), None)
     if spec is None:
         return None
-    needs = infer_needs(spec, files_in(service, form))
+    needs = infer_needs(spec, files)
     with service.db.read() as session:
         wait = wait_for_node(Requirements(gpus=spec.gpu), service.nodes_for(session, None))
     return Preview(needs, recipe_of(service, spec.project), waiting_for(wait), spec.stop_after == "releases")
 
 
-def _spec_or_none(values: Mapping[str, str]) -> JobSpec | None:
+def _spec_or_none(values: Mapping[str, str], files: Mapping[str, bytes]) -> JobSpec | None:
     try:
-        return checked(JobSpec, job_from(values), values)
+        job = job_from(values)
+        return checked(Submission, job if "command" in job else job | {"files": files}, values).spec
     except FieldError:
         return None

@@ -38,7 +38,12 @@ def local_repo(repo: Path | None) -> str | None:
 @dataclass(frozen=True)
 class JobFlags:
     job_file: Annotated[
-        Path | None, Argument(metavar="[JOB.toml|REPORT.md]", help="Or an issue's URL. Flags override its fields.")
+        Path | None,
+        Argument(
+            metavar="[FILE]",
+            help="A job file, a report or its URL, a project's folder, a test with RUN: lines, clang's crash script "
+            "or lld's archive. Flags override its fields.",
+        ),
     ] = None
     command: Annotated[str | None, Option(help="The reproducer, in bash. The revision's tools are first on PATH.")] = (
         None

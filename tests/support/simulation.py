@@ -21,7 +21,7 @@ from app.model.run import Run, Step
 from app.model.setup import Setup
 from app.model.spec import JobSpec
 from app.model.targets import Buildable, Commit, Revert, Target
-from app.planner.findings import Choice, Finding, JobsFault, Refused
+from app.planner.findings import Choice, Finding, Mistake
 from app.planner.ordering.hints import Hints
 from app.planner.planner import plan
 from app.planner.snapshot import Facts, Snapshot
@@ -123,7 +123,7 @@ class Farm:
             following, progress, releases, _ = plan(snapshot, stopped="cancelled" if self.cancelled else None)
             match following:
                 case Finding(reason=reason):
-                    error = problem_of(reason) if isinstance(reason, JobsFault | Refused) else None
+                    error = problem_of(reason) if isinstance(reason, Mistake) else None
                     end = None if error else conclusion_of(following, snapshot.spec, snapshot.described, trial)
                     built = [build.target for build in self.builds if build.own]
                     run = {seen.target for seen in snapshot.facts.observations}

@@ -1,6 +1,6 @@
 """The part of a node's equipment that one job uses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,6 +10,7 @@ from app.model.gpu.equipment import Toolkit
 from app.model.gpu.offload import compiles
 from app.model.nodes import Requirements
 from app.model.revisions import version_key
+from app.model.shell import Command
 from app.model.spec import JobSpec
 from workers.context import TaskContext
 from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
@@ -29,13 +30,39 @@ class GpuSetup:
     """Any one of them will do. Empty if the job needs no GPU."""
     canary: Canary | None
     offloads: bool
+    has_device_code: bool = False
+    architectures: Sequence[str] = ()
+    """That it offloads to."""
 
     @classmethod
-    def for_job(cls, pool: GpuPool, spec: JobSpec, files: Mapping[str, bytes], needs: Needs, on: Requirements) -> Self:
+    def for_job(
+        cls,
+        pool: GpuPool,
+        spec: JobSpec,
+        files: Mapping[str, bytes],
+        needs: Needs,
+        on: Requirements,
+        seen: Sequence[Command] = (),
+    ) -> Self:
+        """`seen` holds the calls that runs have shown."""
         cards = pool.suitable(on) if on.gpus else []
-        calls = compiles(spec.reproducer.commands(files))
+        calls = compiles([*seen, *spec.reproducer.commands(files)])
         canary = toolchain_canary(cards[0].gpu, needs, calls) if cards and spec.canary else None
-        return cls(pool, on.toolkits, cards, canary, bool(needs.offload))
+        return cls(
+            pool,
+            on.toolkits,
+            cards,
+            canary,
+            bool(needs.offload),
+            bool({"NVPTX", "AMDGPU"} & {*needs.backends}),
+            needs.architectures,
+        )
+
+    def wanted_by(self, runtimes: Set[str]) -> str | None:
+        """The GPU that a program was after, by the runtimes that it looked for. OpenMP may offload to the host."""
+        if runtimes and self.architectures:
+            return " or ".join(self.architectures)
+        return min(runtimes - {"openmp"}, default=None)
 
     def for_release(self, version: str) -> Self:
         """A search keeps its toolkits. A release that is too old to read one gets one that it can read."""

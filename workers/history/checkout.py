@@ -1,6 +1,7 @@
 """A workspace's source tree. It holds no .git, so a build can neither read nor redirect git."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from app.model.targets import Buildable, Revert
 from workers.history.mirror import Mirror
@@ -14,6 +15,27 @@ class RevertConflictError(Exception):
     pass
 
 
+def tree_of(mirror: Mirror, target: Buildable) -> str:
+    """A revert is made in an index of its own, so that a conflict touches no file."""
+    if not isinstance(target, Revert):
+        mirror.require([target.hash])
+        return target.hash
+    mirror.require([target.commit, target.base])
+    with TemporaryDirectory(dir=mirror.path.parent) as folder:
+        patch, env = Path(folder, "revert.patch"), {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": folder}
+        mirror.git("diff", "--binary", f"--output={patch}", target.commit, f"{target.commit}^")
+        if not patch.stat().st_size:
+            return target.base
+        mirror.git("read-tree", target.base, env=env)
+        try:
+            mirror.repository.git("apply", "--3way", "--cached", str(patch), env=env, cwd=Path(folder))
+        except GitError as error:
+            if error.code == 1:
+                raise RevertConflictError from None
+            raise
+        return mirror.git("write-tree", env=env)
+
+
 class Checkout:
     """The caller holds the workspace's lock."""
 
@@ -25,8 +47,7 @@ class Checkout:
 
     def move_to(self, target: Buildable) -> None:
         """Touches only the files that differ."""
-        self._mirror.require([target.commit, target.base] if isinstance(target, Revert) else [target.hash])
-        tree = self._reverted(target) if isinstance(target, Revert) else target.hash
+        tree = tree_of(self._mirror, target)
         if not (attributes := self._mirror.path / "info/attributes").exists():
             attributes.parent.mkdir(exist_ok=True)
             attributes.write_text(_AS_COMMITTED)
@@ -37,23 +58,7 @@ class Checkout:
             self._git("read-tree", "--reset", "-u", tree)
         self._git("clean", "-ffdxq")
 
-    def _reverted(self, revert: Revert) -> str:
-        """The tree. It is made in an index of its own, so that a conflict touches no file."""
-        patch, index = self._workspace / "revert.patch", "revert-index"
-        self._git("diff", "--binary", f"--output={patch}", revert.commit, f"{revert.commit}^")
-        if not patch.stat().st_size:
-            return revert.base
-        (self._workspace / index).unlink(missing_ok=True)
-        self._git("read-tree", revert.base, index=index)
-        try:
-            self._git("apply", "--3way", "--cached", str(patch), index=index, may_fail=True)
-        except GitError as error:
-            if error.code == 1:
-                raise RevertConflictError from None
-            raise
-        return self._git("write-tree", index=index)
-
-    def _git(self, *arguments: str, index: str = "index", may_fail: bool = False) -> str:
+    def _git(self, *arguments: str, may_fail: bool = False) -> str:
         source = self._workspace / "src"
-        env = {"GIT_INDEX_FILE": str(self._workspace / index), "GIT_WORK_TREE": str(source)}
+        env = {"GIT_INDEX_FILE": str(self._workspace / "index"), "GIT_WORK_TREE": str(source)}
         return (self._mirror.repository if may_fail else self._mirror).git(*arguments, env=env, cwd=source)

@@ -1,7 +1,9 @@
 """What there is to say about a commit: its review, its release branches, and what became of it."""
 
 import re
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple, Self
 
 from app.model.history import CommitInfo
 from workers.history.fetching import FILLED
@@ -56,7 +58,7 @@ class _Message(NamedTuple):
         return bool(is_reland and re.search("|".join(names), f"{self.subject}\n{self.body}"))
 
 
-def describe(mirror: Mirror, commit: str, tip: str) -> CommitInfo:
+def describe(mirror: Mirror, commit: str, tip: str, tests: Sequence[str] = ()) -> CommitInfo:
     mirror.require([commit, tip])
     (message,) = _Message.search(mirror, "-1", commit)
     author, date = mirror.git("log", "-1", "--format=%an%x00%aI", commit).split("\0")
@@ -77,7 +79,15 @@ def describe(mirror: Mirror, commit: str, tip: str) -> CommitInfo:
         release_branches=_release_branches(mirror, commit, tip),
         reverted_by=revert and revert.commit,
         relanded_by=reland and reland.commit,
+        tests=_changes_to(mirror, commit, tests) if tests else {},
     )
+
+
+def _changes_to(mirror: Mirror, commit: str, tests: Sequence[str]) -> dict[str, Any]:
+    options = ["-1", "--format=", "--name-status", "--no-renames", "--first-parent", "-m"]
+    rows = (line.split("\t") for line in mirror.git("log", *options, commit).splitlines() if line)
+    changed = ((status, path) for status, path in rows if any(map(PurePosixPath(path).is_relative_to, tests)))
+    return {path: {"A": "added", "D": "removed"}.get(status, "changed") for status, path in changed}
 
 
 def _fate(mirror: Mirror, original: _Message, tip: str) -> tuple[_Message | None, _Message | None]:

@@ -12,10 +12,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from app.config import Site
 from app.errors import MachineError
 from app.settings import Settings
 from workers.context import TaskContext
@@ -41,13 +42,16 @@ class Host:
     home: Path
     prefix: Path
     sandboxed: bool
+    site: Site = field(default_factory=Site)
 
     @classmethod
     def prepare(cls, settings: Settings, say: Callable[[str], object], *, sandboxed: bool = True) -> Self:
         """Install the tools if need be, and prove that the sandbox works."""
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
             raise MachineError("Building and running need Linux on x86-64; submit the job to a server instead.")
-        host = cls(settings.home, _install(settings.cache, sandboxed, TaskContext(say)), sandboxed)
+        host = cls(
+            settings.home, _install(settings.cache, sandboxed, TaskContext(say)), sandboxed, settings.operator.sandbox
+        )
         with host.scratch() as folder:
             host.sandbox(folder)[0].run(["true"], "/", say, TaskContext(), Bounds(seconds=60))
         return host

@@ -1,9 +1,11 @@
-"""A release's one folder in the cache. It grows by the parts that jobs ask for, and can be moved."""
+"""A folder of installed packages in the cache. It can be moved."""
 
+import hashlib
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from workers.packages import inventory
 
@@ -13,6 +15,11 @@ PARTS_FILE = ".parts"
 @dataclass(frozen=True)
 class Installed:
     folder: Path
+
+    @classmethod
+    def with_just(cls, parts: Collection[str], name: str, cache: Path) -> Self:
+        """A compiler finds what lies beside it, so no job may see the packages that another has asked for."""
+        return cls(cache / "tools" / f"{name}-{hashlib.sha256(repr(sorted(parts)).encode()).hexdigest()[:8]}")
 
     @property
     def lock(self) -> str:

@@ -59,9 +59,8 @@ class Counter:
             def attach(sandbox: Sandbox, host: str) -> None:
                 here = sandbox.mount(Path(__file__).parent, "shim")
                 script = _SHIM.format(python=f"{host}/bin/python3", shim=f"{here}/shim.py")
-                tools = [tool for tool in COUNT_PASSES if (self.toolchain.folder / "bin" / tool).exists()]
-                write_scripts(scratch / "passes-shims", dict.fromkeys(tools, script))
-                sandbox.env["PATH"] = f"{sandbox.mount(scratch / 'passes-shims', 'passes-shims')}:{sandbox.env['PATH']}"
+                write_scripts(scratch / "via", dict.fromkeys(COUNT_PASSES, script))
+                sandbox.env["CULPRIT_VIA"] = sandbox.mount(scratch / "via", "via")
                 sandbox.env["CULPRIT_PASSES"] = sandbox.mount(folder, "passes", writable=True)
 
             yield replace(self.executor, instrument=attach).run(self.toolchain), folder

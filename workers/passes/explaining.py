@@ -42,7 +42,7 @@ def explain(task: FindPass, executor: Executor, toolchain: Toolchain, context: T
         context.say("Printing the IR around that pass")
         before, after = map(_bare, counter.ir_around(found.invocation, found.limits))
         explained = _with_ir(explained.explanation, before, after)
-        if "before.ll" in explained.files and (toolchain.folder / "bin/opt").exists():
+        if "before.ll" in explained.files and toolchain.has("opt"):
             commands, name = OptCommands(executor, toolchain, before), found.invocation.pass_name
             if "after.ll" in explained.files or found.ends_in_it:
                 command = commands.that_shows(name, after, None if after else failure)

@@ -155,7 +155,6 @@ def _steps_of(driver: list[str]) -> list[list[str]]:
 
 def main(argv: list[str]) -> int:
     folder = Path(os.environ["CULPRIT_PASSES"])
-    os.environ["PATH"] = os.environ["PATH"].replace(f"{folder}-shims:", "")
     steps = _steps_of(argv) if argv[0].startswith(_DRIVERS) and "-cc1" not in argv and "-fc1" not in argv else []
     for step in steps or [argv]:
         if code := Process(step, folder).run():

@@ -1,6 +1,5 @@
 """Prebuilt releases from a conda channel."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,11 +45,10 @@ class CondaReleases:
         return {v for v in released if all(v in known[package] for package in self._packages_of(v))}
 
     def toolchain(self, version: str) -> Toolchain:
-        channel = hashlib.sha256(self.channel.encode()).hexdigest()[:6]
-        installed, packages = Installed(self.cache / "tools" / f"LLVM-{version}-{channel}"), self._packages_of(version)
+        packages = self._packages_of(version)
+        installed = Installed.with_just([self.channel, *packages], f"LLVM-{version}", self.cache)
         with locked(installed.lock, self.context):
             if not installed.holds(packages):
-                packages = sorted({*packages, *installed.parts})
                 specs = [f"{package}[version='=={version}', build='{_UPSTREAM_BUILD}']" for package in packages]
                 specs += _CLANG_COMPANIONS if "clang" in packages else []
                 conda.install(

@@ -55,11 +55,11 @@ class DebianReleases:
         return set(self._offered)
 
     def toolchain(self, version: str) -> Toolchain:
-        """Each in a folder of its own, because their OpenMP packages conflict."""
-        installed = Installed(self.cache / "tools" / f"debian-{version}")
+        installed = Installed.with_just(self._parts, f"debian-{version}", self.cache)
         with locked(installed.lock, self.context):
             if not installed.holds(self._parts):
-                installed.add([*self._parts, *self._unpack(version, installed)])
+                self._unpack(version, installed.folder)
+                installed.add(self._parts)
         newer = (path for path in (installed.folder / "system" / _LIBRARIES).glob("*.so*") if path.is_file())
         own = ((Path("/", _LIBRARIES, path.name), path.resolve()) for path in newer)
         replaced = {old.resolve(): new for old, new in own if old.exists()}
@@ -89,28 +89,26 @@ class DebianReleases:
                 return debian.source(package, into, device_runtime.SOURCES)
         return last.source(package, into, device_runtime.SOURCES)
 
-    def _unpack(self, version: str, installed: Installed) -> set[str]:
-        """Only the packages that it lacks. Returns their names."""
+    def _unpack(self, version: str, root: Path) -> None:
         if version not in self._offered:
             raise InputError(f"Debian no longer has release {version} with these tools.")
-        (debian, packages), major, root = self._offered[version], version.partition(".")[0], installed.folder
+        (debian, packages), major = self._offered[version], version.partition(".")[0]
         self.context.announce(f"Installing LLVM {version} from Debian's packages into {root}")
         is_newer = version_key(platform.libc_ver()[1]) < version_key(_SUITES[debian.suite])
         own = ".*" if is_newer else rf"lib(?:llvm|clang|mlir|omp|offload|c\+\+|unwind).*{major}.*"
-        lacking = debian.with_libraries(packages, always=own) - installed.parts
-        debian.unpack(lacking - _SYSTEM_PACKAGES, root)
-        if is_newer and not installed.parts:  # the sandbox shows these in the place of the system's
+        debian.unpack(debian.with_libraries(packages, always=own) - _SYSTEM_PACKAGES, root)
+        if is_newer:  # the sandbox shows these in the place of the system's
             debian.unpack(_SYSTEM_PACKAGES, root / "system")
         prefix = root / "usr" / "lib" / f"llvm-{major}"
         link(prefix / "bin/flang", prefix / "bin/flang-new")
         link(prefix / "bin/flang-new", prefix / "bin/flang")
         link(root / "bin", prefix / "bin")
         mend_libcxx(prefix)
-        return lacking
 
     @property
     def _parts(self) -> list[str]:
-        projects = {*self.needs.projects} - ({"mlir"} if "flang" in self.needs.projects else set())
+        brought_along = {"mlir": "flang", "lld": "clang"}
+        projects = {name for name in self.needs.projects if brought_along.get(name) not in self.needs.projects}
         return sorted({"llvm", *projects, *self.needs.runtimes, *({"openmp"} & {*self.needs.offload})})
 
     @cached_property

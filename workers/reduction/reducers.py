@@ -40,7 +40,7 @@ class Reducers:
         suffix = suffix_of(name)
         tool = "llvm-reduce" if suffix in IR else "mlir-reduce" if suffix == ".mlir" else None
         for toolchain in self.toolchains() if tool else ():
-            if (toolchain.folder / "bin" / str(tool)).exists():
+            if toolchain.has(str(tool)):
                 yield _mlir_reduce(toolchain) if suffix == ".mlir" else _llvm_reduce(toolchain, suffix, command)
         if suffix != ".bc":
             yield _cvise(installed_cvise(self.cache, self.context), suffix)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from app.config import Limits
@@ -12,17 +12,20 @@ from app.criteria.reading import read_failure
 from app.criteria.steps import RunScript, run_steps
 from app.errors import MachineError
 from app.model.builds.tools import drivers_in
+from app.model.reproducers.run_lines import with_lit_config
 from app.model.run import Run, Step
-from app.model.scripts import is_archive
 from app.model.spec import JobSpec
+from app.model.usage import default_compilers, is_project
 from workers.context import TaskContext
 from workers.gpus.cards import Card
 from workers.gpus.setup import GpuSetup
 from workers.packages.host import Host, require_room, write_scripts
-from workers.run import guards, smoke
+from workers.run import smoke, surroundings
+from workers.run.calls import Recording
 from workers.run.files import lay_out
 from workers.run.process import Bounds, oom_kills
-from workers.run.sandbox import SYSTEM_PATH, Sandbox
+from workers.run.sandbox import Sandbox
+from workers.run.shims import NOTES
 from workers.run.toolchain import Toolchain
 
 _CANARY_SECONDS = 300
@@ -38,6 +41,8 @@ class Executor:
     gpus: GpuSetup | None = None
     instrument: Callable[[Sandbox, str], None] | None = None
     """Changes the sandbox of the job's own steps. It is also given the path of the node's tools."""
+    lacking_gpu: str | None = None
+    """The step `run` needs this, and is left out."""
 
     def run(self, toolchain: Toolchain) -> Run:
         """Without a smoke test."""
@@ -51,6 +56,15 @@ class Executor:
             return runs
         return [replace(run, steps=(*run.steps, trivial)) if run in failed else run for run in runs]
 
+    @contextmanager
+    def after_command(self, toolchain: Toolchain) -> Iterator[tuple[Recording, Step, Callable[[str], Step]]]:
+        """What the step `command` called, and a way to run more scripts in the folder that it left."""
+        with self.host.scratch() as folder:
+            self._lay_out(folder)
+            argv = ["bash", "-c", self.spec.command]
+            step, recording = self._step("command", argv, self._sandbox(folder, toolchain), folder, self.spec.timeout)
+            yield recording, step, partial(self._script, toolchain, folder, self.spec.timeout, "command")
+
     def _runs(self, toolchain: Toolchain, times: int) -> list[Run]:
         if not (self.gpus and self.gpus.cards):
             return [self._run(toolchain) for _ in range(times)]
@@ -61,7 +75,9 @@ class Executor:
 
     def _smoke_test(self, toolchain: Toolchain) -> Step | None:
         """None if the job compiles no source of its own."""
-        if not any(map(drivers_in, self.spec.reproducer.commands(self.files))) and not any(map(is_archive, self.files)):
+        reproducer = self.spec.reproducer
+        compiles = is_project(self.spec, self.files) or any(map(drivers_in, reproducer.commands(self.files)))
+        if not compiles or reproducer.calls_lit:
             return None
         with self.host.scratch() as folder:
             self._lay_out(folder)
@@ -70,15 +86,17 @@ class Executor:
             self.context.say("Trying the same with trivial sources")
             sandbox = self._sandbox(folder, toolchain)
             write_scripts(folder / "shims", dict.fromkeys(smoke.DRIVERS, smoke.DRIVER_SHIM))
-            sandbox.env["PATH"] = f"{sandbox.mount(folder / 'shims', 'shims')}:{sandbox.env['PATH']}"
+            sandbox.env["CULPRIT_VIA"] = sandbox.mount(folder / "shims", "shims")
             argv = ["bash", "-c", smoke.SCRIPT, "smoke", self.spec.command]
-            return self._step("smoke", argv, sandbox, folder, self.spec.timeout)
+            return self._step("smoke", argv, sandbox, folder, self.spec.timeout)[0]
 
     def _run(self, toolchain: Toolchain, canary: Callable[[Card], Step | None] | None = None) -> Run:
         gpus = self.gpus if self.gpus and self.gpus.cards else None
 
         def run_script(folder: Path, name: str, script: str) -> list[Step]:
             step = partial(self._script, toolchain, folder, self.spec.timeout, name, script)
+            if self.lacking_gpu and name == "run":
+                return [Step(name=name, exit_code=0, lacked_gpu=self.lacking_gpu)]
             if gpus and canary and name == "run":
                 return self._on_gpu(gpus, step, canary)
             if gpus and name == "reference":
@@ -120,23 +138,45 @@ class Executor:
         sandbox = self._sandbox(folder, toolchain, instrumented=name in ("command", "run"))
         if card:
             card.attach(sandbox)
-        return self._step(name, ["bash", "-c", script], sandbox, folder, seconds)
+        elif self.gpus and self.gpus.has_device_code:  # the loader then notes each library that a program looks for
+            notes = sandbox.mount(folder / NOTES, NOTES, writable=True)
+            sandbox.env |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{notes}/loaded"}
+        step, recording = self._step(name, ["bash", "-c", script], sandbox, folder, seconds)
+        complaint = "" if step.succeeded else step.output
+        return replace(
+            step,
+            missing=recording.missing(toolchain, complaint),
+            calls=() if name == "canary" else recording.shapes(toolchain),
+            lacked_gpu=self.gpus.wanted_by(recording.loaded) if self.gpus else None,
+            hidden=None if step.succeeded else recording.hidden_path(sandbox, script, complaint),
+        )
 
     def _lay_out(self, folder: Path) -> None:
-        lay_out(self.files, folder, self.host, self.limits, self.context)
+        is_plain_lit = self.spec.reproducer.calls_lit and not self.spec.lit
+        lay_out(
+            with_lit_config(self.files) if is_plain_lit else self.files, folder, self.host, self.limits, self.context
+        )
+
+    @cached_property
+    def _compilers(self) -> dict[str, str]:
+        return default_compilers(self.spec, self.files)
 
     def _sandbox(self, folder: Path, toolchain: Toolchain, *, instrumented: bool = False) -> Sandbox:
         sandbox, host = self.host.sandbox(folder)
-        toolchain.attach(sandbox, folder)
+        toolchain.attach(sandbox, folder, records=True)
+        if toolchain.is_llvm:
+            sandbox.env |= self._compilers
         sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
         if self.gpus:
             self.gpus.attach(sandbox, host, self.context)
-        sandbox.extend("PATH", ":".join([*SYSTEM_PATH, f"{host}/fallbacks"]))
+        surroundings.attach(sandbox, folder, self.host, host)
         if self.instrument and instrumented:
             self.instrument(sandbox, host)
         return sandbox
 
-    def _step(self, name: str, argv: Sequence[str], sandbox: Sandbox, folder: Path, seconds: float) -> Step:
+    def _step(
+        self, name: str, argv: Sequence[str], sandbox: Sandbox, folder: Path, seconds: float
+    ) -> tuple[Step, Recording]:
         chunks: list[str] = []
 
         def receive(text: str) -> None:
@@ -150,15 +190,15 @@ class Executor:
         if ended.exceeded != "disk":
             require_room(folder)
         self.context.say(f"[over the limit on {ended.exceeded}]" if ended.exceeded else f"[exit code {ended.code}]")
-        return Step(
+        step = Step(
             name=name,
             exit_code=ended.code,
             output=condense("".join(chunks), self.spec.patterns),
             seconds=ended.seconds,
             timed_out=ended.exceeded == "time",
             limit=None if ended.exceeded == "time" else ended.exceeded,
-            missing=guards.take_missing(folder),
         )
+        return step, Recording.take(folder, work)
 
 
 def _may_be_a_gap(run: Run) -> bool:

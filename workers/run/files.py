@@ -53,17 +53,8 @@ def _unpack(name: str, folder: Path, host: Host, limits: Limits, context: TaskCo
     """Beside the archive, and in the sandbox, whose walls and limits hold an archive too."""
     sandbox, tools = host.sandbox(folder)
     archive, output = PurePosixPath(sandbox.mount(folder / "work", "work", writable=True), name), list[str]()
-    argv = [
-        f"{tools}/bin/cmake",
-        "-E",
-        "chdir",
-        str(archive.parent),
-        f"{tools}/bin/cmake",
-        "-E",
-        "tar",
-        "xf",
-        str(archive),
-    ]
+    cmake = f"{tools}/bin/cmake"
+    argv = [cmake, "-E", "chdir", str(archive.parent), cmake, "-E", "tar", "xf", str(archive)]
     ended = sandbox.run(argv, "/", output.append, context, Bounds(_UNPACK_SECONDS, limits, folder))
     if ended.exceeded != "disk":
         require_room(folder)
@@ -100,7 +91,11 @@ def _checksum(path: Path) -> bytes:
 
 
 def read_untrusted(path: Path, most_bytes: int) -> str:
+    return read_bytes_untrusted(path, most_bytes).decode(errors="replace")
+
+
+def read_bytes_untrusted(path: Path, most_bytes: int) -> bytes:
     """What a reproducer may have put there: no link is followed, and no pipe waited for. Empty if it is no file."""
     with suppress(OSError), os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return (file.read(most_bytes) or b"").decode(errors="replace")
-    return ""
+        return file.read(most_bytes) or b""
+    return b""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from app.config import Limits, Project
@@ -12,12 +12,14 @@ from app.model.builds.recipe import Recipe
 from app.model.run import Run
 from app.model.spec import JobSpec
 from app.model.targets import Release, Sanitizers
+from app.model.usage import Usage
 from app.planner.tasks import OnToolchain, RunTarget
 from app.queue.outcomes import Ran
 from workers.building.commands import BUILD_MOUNT
 from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
+from workers.lit.tree import TreeTests, digest_of_tests
 from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
 from workers.providers.own import with_sanitizers
@@ -40,6 +42,8 @@ class Runner:
     context: TaskContext
     guarded: Sequence[str] = ()
     """Programs of a project other than LLVM, which may not be taken from the system."""
+    usage: Usage = field(default_factory=Usage)
+    tree_tests: TreeTests | None = None
 
     def run(self, spec: JobSpec, task: RunTarget) -> Ran:
         if isinstance(task.target, Sanitizers):
@@ -48,8 +52,9 @@ class Runner:
         with self.open(task) as toolchain:
             runs = executor.repeat(toolchain, task.times)
         assert executor.gpus
+        tests = digest_of_tests(executor.files) if spec.lit else None
         identity = task.target.version if isinstance(task.target, Release) else str(task.digest)
-        return Ran(runs, identity, executor.gpus.cards[0].gpu.make if executor.gpus.cards else None)
+        return Ran(runs, identity, executor.gpus.cards[0].gpu.make if executor.gpus.cards else None, tests)
 
     def run_sanitized(self, spec: JobSpec, files: Mapping[str, bytes], checks: str, *flags: str) -> Run:
         program = spec.model_copy(update={"reference": None, "control": None})
@@ -57,10 +62,13 @@ class Runner:
         return executor.run(with_sanitizers(self.host, checks, *flags))
 
     def executor(self, spec: JobSpec, where: OnToolchain) -> Executor:
-        gpus = GpuSetup.for_job(self.pool, spec, self.files, self.recipe.needs, where.on)
+        needs, files = self.recipe.needs, self.files
+        gpus = GpuSetup.for_job(self.pool, spec, files, needs, where.on, self.usage.commands)
+        if self.tree_tests and spec.lit:
+            spec, files = self.tree_tests.job_at(where.target, spec, needs)
         if isinstance(where.target, Release):
             gpus = gpus.for_release(where.target.version)
-        return Executor(spec, self.files, self.host, self.limits, self.context, gpus)
+        return Executor(spec, files, self.host, self.limits, self.context, gpus, lacking_gpu=where.lacking_gpu)
 
     @contextmanager
     def open(self, where: OnToolchain, helpers: Sequence[str] = ()) -> Iterator[Toolchain]:
@@ -73,12 +81,14 @@ class Runner:
             with unpacked_build(where.digest, tools, self.store, self.context) as folder:
                 yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
             return
-        toolchain = self.catalogue(needs).toolchain(where.target.version)
-        if helpers and is_llvm:
+        yield replace(self._release(where.target.version, helpers if is_llvm else ()), links_with_lld=with_lld)
+
+    def _release(self, version: str, helpers: Sequence[str]) -> Toolchain:
+        needs = self.recipe.needs
+        if helpers:
             with suppress(InputError, MachineError):
-                more = needs.model_copy(update={"tools": (*needs.tools, *helpers)})
-                self.catalogue(more).toolchain(where.target.version)
-        yield replace(toolchain, links_with_lld=with_lld)
+                return self.catalogue(needs.model_copy(update={"tools": (*needs.tools, *helpers)})).toolchain(version)
+        return self.catalogue(needs).toolchain(version)
 
     def catalogue(self, needs: Needs) -> Catalogue:
         return Catalogue(self.project, needs, self.recipe.name == "llvm", self.cache, self.host, self.context)

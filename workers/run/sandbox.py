@@ -16,7 +16,7 @@ SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _IDENTITY = ("--hostname", "culprit", "--uid", "1000", "--gid", "1000")  # as the files in etc/ have it
 _ETC = tuple(Path(__file__).with_name("etc").iterdir())
-_SEARCH_PATHS = ("PATH", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")
+SEARCH_PATHS = ("PATH", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --as-pid-1"
 # The first process is a shell: it reaps its children, so their CPU time is counted, and a signal becomes 128+n.
 # Its own remarks about them are silenced.
@@ -35,6 +35,7 @@ class Sandbox:
     def __init__(self, bwrap: Path | None, scratch: Path) -> None:
         self._bwrap = bwrap
         self._mounts: list[str] = []
+        self._shown = [*_SYSTEM_FOLDERS, ROOT, "/dev", "/etc", "/proc"]
         self.env = {"PATH": ":".join(SYSTEM_PATH), "LC_ALL": "C.UTF-8"}
         self.env["HOME"] = self.env["TMPDIR"] = self.mount(scratch, "/tmp", writable=True)
         self.mount(scratch, "/var/tmp", writable=True)
@@ -43,7 +44,11 @@ class Sandbox:
         """Make a folder visible, and return its path inside. A relative `at` lies under one fixed root."""
         inside = str(Path(ROOT, at or folder))
         self._mounts += ["--bind" if writable else "--ro-bind", str(folder), inside]
+        self._shown.append(inside)
         return inside if self._bwrap else str(folder)
+
+    def shows(self, path: str) -> bool:
+        return self._bwrap is None or any(map(Path(path).is_relative_to, self._shown))
 
     def add_device(self, device: Path) -> None:
         self._mounts += ["--dev-bind-try", str(device), str(device)]
@@ -87,11 +92,11 @@ class OpenSandbox(Sandbox):
     """For a user's own command. Nothing is hidden from it: only the toolchain's fixed paths are added."""
 
     def __init__(self, bwrap: Path | None) -> None:
-        self._bwrap, self._mounts, self.env = bwrap, [], {}
+        self._bwrap, self._mounts, self._shown, self.env = bwrap, [], [], {}
 
     def run_here(self, argv: Sequence[str]) -> int:
         env = os.environ | {
-            name: f"{value}:{os.environ[name]}" if name in _SEARCH_PATHS and os.environ.get(name) else value
+            name: f"{value}:{os.environ[name]}" if name in SEARCH_PATHS and os.environ.get(name) else value
             for name, value in self.env.items()
         }
         # Set only inside, since a toolchain's libraries are not for bwrap.

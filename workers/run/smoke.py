@@ -29,9 +29,10 @@ _SYSTEM_HEADER = re.compile(rb"(?m)^\s*#\s*include\s*<([\w./]+)>")
 _OWN_HEADERS = {b"omp.h", b"hip/hip_runtime.h", b"cuda_runtime.h"}
 
 DRIVERS = ("clang", "clang++", "clang-cl", "flang", "flang-new")
-# Stands in for each driver. A call that reads anything but trivial sources proves nothing, and is not recorded.
+# Stands in for each driver. A call that reads anything but trivial sources, or is CMake's own, proves nothing.
 DRIVER_SHIM = f"""#!/bin/bash
 trivial=1
+[[ $PWD/ = */CMakeFiles/* ]] && trivial=
 for word; do
   case ${{word,,}} in
     -|/dev/stdin|/dev/fd/*|*.ll|*.bc|*.s|{"|".join(f"*{suffix}" for suffix in sorted(_SOURCES))})
@@ -40,7 +41,7 @@ for word; do
   last=$word
 done
 errors=$(mktemp)
-PATH=${{PATH#*:}} "${{0##*/}}" "$@" 2> "$errors"
+"${{0##*/}}" "$@" 2> "$errors"
 code=$?
 [[ $code = 0 || ! $trivial || -e $TMPDIR/smoke ]] || {{ echo $code; cat "$errors"; }} > "$TMPDIR/smoke"
 exit $code

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.packages.host import write_scripts
-from workers.run import guards
+from workers.run import shims
 from workers.run.sandbox import SYSTEM_PATH, Sandbox
 
 _LINKERS = ("ld", "x86_64-conda-linux-gnu-ld")  # the names by which clang looks for its default
@@ -33,11 +33,16 @@ class Toolchain:
         names = [] if self.is_llvm else sorted(path.name for path in self.folder.glob("bin/*"))
         return tuple(name for name in names if shutil.which(name, path=":".join(SYSTEM_PATH)))
 
-    def attach(self, sandbox: Sandbox, scratch: Path) -> None:
-        """PATH then holds only its tools, and the guards for those that it lacks."""
+    def has(self, program: str) -> bool:
+        return (self.folder / "bin" / program).exists()
+
+    def attach(self, sandbox: Sandbox, scratch: Path, *, records: bool = False) -> None:
+        """PATH then holds only its tools and their shims. The shims come first if calls are recorded."""
         root = sandbox.mount(self.folder, self.mount_at)
-        sandbox.env |= {"PATH": f"{root}/bin", **self.env}
-        guards.attach(sandbox, scratch, guards.llvm_programs() if self.is_llvm else self.guarded)
+        programs = shims.llvm_programs() if self.is_llvm else self.guarded
+        in_their_place = shims.attach(sandbox, scratch, str(Path(root, self._prefix)), programs, records=records)
+        path = [in_their_place, f"{root}/bin"] if records else [f"{root}/bin", in_their_place]
+        sandbox.env |= {"PATH": ":".join(path), **self.env}
         for library, replacement in self.system_libraries.items():
             sandbox.mount(replacement, str(library))
         if self.links_with_lld:
@@ -47,3 +52,9 @@ class Toolchain:
             for libraries in sorted(self.folder.glob(pattern)):
                 for variable in ("LIBRARY_PATH", "LD_LIBRARY_PATH"):
                     sandbox.extend(variable, f"{root}/{libraries.relative_to(self.folder)}")
+
+    @property
+    def _prefix(self) -> Path:
+        """Within its folder. Debian's bin is a link."""
+        prefix, folder = (self.folder / "bin").resolve().parent, self.folder.resolve()
+        return prefix.relative_to(folder) if prefix.is_relative_to(folder) else Path()

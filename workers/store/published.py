@@ -98,7 +98,7 @@ def adopt(store: Store, recipe: Recipe, commits: Collection[str], context: TaskC
                 recorded.add((build.configuration, build.target.key))
         known = {series.name: series for series in session.scalars(select(Series))}
         for (key, commit, digest), (listed, theirs) in offered.items():
-            if (key, commit) not in recorded and recipe.is_served_by(listed.needs):
+            if (key, commit) not in recorded and recipe.needs.is_within(listed.needs):
                 if listed.series not in known:
                     known[listed.series] = session.merge(_remote_series(listed, theirs, store))
                 if known[listed.series].store == store.id:

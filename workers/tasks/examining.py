@@ -1,17 +1,21 @@
-"""The handlers that run a job many times on a toolchain that fails: for its pass, and for a smaller input."""
+"""The handlers that run a job many times on a toolchain that fails: for its pass, or for a smaller input."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from app.criteria.failure import Failure
+from app.criteria.reading import read_failure
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.model.revisions import version_key
 from app.model.spec import JobSpec
 from app.model.targets import Release
-from app.planner.tasks import FindPass, OnToolchain, ReduceInput
-from app.queue.outcomes import Explained, Reduced
-from workers.context import QuietContext
+from app.planner.tasks import FindPass, MakeOneFile, OnToolchain, ReduceInput
+from app.queue.outcomes import Explained, Isolated, Reduced
+from app.report.one_file import no_one_file, one_file_of
+from workers.context import QuietContext, TimeIsUpError
+from workers.one_file.variants import Variant, Variants
 from workers.passes.explaining import explain
 from workers.providers.own import own_toolchain
 from workers.reduction.judge import Judge, Side
@@ -58,3 +62,29 @@ def _with_reducers(places: Sequence[OnToolchain], toolchains: list[Toolchain], r
     catalogue = runner.catalogue(Needs(tools=("llvm-reduce",), backends=(), assertions=False, optimize=True))
     with suppress(InputError, MachineError):
         yield from (catalogue.toolchain(offer[0]) for offer in catalogue.usual_offers()[-1:])
+
+
+def make_one_file(task: MakeOneFile, spec: JobSpec, runner: Runner) -> Isolated:
+    """The first variant that fails in the same way, and passes on the good release."""
+    quiet = replace(runner, context=QuietContext(runner.context, task.seconds))
+    with ExitStack() as opened, suppress(TimeIsUpError):
+        bad = opened.enter_context(runner.open(task))
+        good = opened.enter_context(runner.open(task.good)) if task.good else None
+        recording, step, run_there = opened.enter_context(quiet.executor(spec, task).after_command(bad))
+        for variant in Variants(recording, run_there, step.output):
+            runner.context.say(f"Trying {variant.command}")
+            failure = _failure_of(variant, spec, quiet, task, bad)
+            is_same = failure and task.failure and failure.matches(task.failure)
+            if is_same and not (task.good and good and _failure_of(variant, spec, quiet, task.good, good)):
+                passing = task.good.target if task.good else None
+                found = one_file_of(variant.source, variant.name, variant.command, task.target, passing)
+                return Isolated(found, {variant.name: variant.content})
+    return Isolated(no_one_file(), {})
+
+
+def _failure_of(
+    variant: Variant, spec: JobSpec, runner: Runner, where: OnToolchain, toolchain: Toolchain
+) -> Failure | None:
+    runner = replace(runner, files={variant.name: variant.content})
+    without_gpu = where.model_copy(update={"on": where.on.model_copy(update={"gpus": ()})})
+    return read_failure(runner.executor(spec.on_one_file(variant.command), without_gpu).run(toolchain).outcome)

@@ -9,18 +9,21 @@ from typing import assert_never
 from app.config import Project
 from app.criteria.reading import read_failure
 from app.errors import CulpritError, InputError, MachineError
+from app.jobs.admission import check_source
 from app.jobs.service import Service
 from app.jobs.snapshots import shadowed_so_far, to_weigh
-from app.jobs.submission import files_of
+from app.jobs.submission import folder_of
 from app.model.builds.recipe import Recipe
 from app.model.history import Ends, Line
-from app.model.nodes import NodeInfo
+from app.model.nodes import NodeInfo, Requirements
 from app.model.spec import JobSpec
+from app.model.usage import Usage
 from app.planner import tasks
 from app.planner.ordering.clues import clues_of
 from app.planner.ordering.hints import Hints
 from app.queue import leases, outcomes
-from app.queue.fleet import publish_refs, toolkits_on_nodes
+from app.queue.fleet import equipment_on_nodes, publish_refs
+from app.report.sentences import lacks_equipment
 from app.secrets import without_secrets
 from workers.building.builder import build
 from workers.context import StoppedError, TaskContext
@@ -30,6 +33,8 @@ from workers.history.checkout import RevertConflictError
 from workers.history.commits import first_parent_range
 from workers.history.descriptions import describe
 from workers.history.mirror import Mirror
+from workers.history.project_source import SourceFetcher
+from workers.lit.tree import TreeTests
 from workers.packages.host import Host, is_full
 from workers.run.files import check_files
 from workers.run.runner import Runner
@@ -38,9 +43,9 @@ from workers.store.builds import BuildLostError, Source
 from workers.store.published import adopt
 from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
-from workers.tasks.examining import find_pass, reduce_input
+from workers.tasks.examining import find_pass, make_one_file, reduce_input
 from workers.tasks.preparation import Preparation
-from workers.tasks.resolution import offered_names, resolve_job
+from workers.tasks.resolution import offered_names, resolve_field, resolve_job
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
 TASK_SECONDS = 24 * 3600
@@ -94,10 +99,12 @@ class Handlers:
 
     def _handle(self, task: tasks.Task) -> outcomes.Outcome:
         match task:
+            case tasks.FetchSource():
+                return self._fetch()
             case tasks.ResolveRevisions():
-                return self._resolve()
+                return self._resolve(task)
             case tasks.ListReleases():
-                return outcomes.Prepared(self._prepare().for_releases())
+                return outcomes.Prepared(self._prepare(task.usage).for_releases())
             case tasks.ListCommits():
                 return self._list(task)
             case tasks.WeighCommits():
@@ -106,29 +113,46 @@ class Handlers:
                 return self._build(task)
             case tasks.RunTarget():
                 patient = self._spec.model_copy(update={"timeout": self._spec.timeout * task.patience})
-                return self._runner(task.candidate.recipe if task.candidate else self._recipe).run(patient, task)
+                return self._runner().run(patient, task)
             case tasks.FindPass():
-                return find_pass(task, self._spec, self._runner(self._recipe))
+                return find_pass(task, self._spec, self._runner())
             case tasks.ReduceInput():
                 keep = partial(leases.keep, self.service, self.assignment.lease)
-                return reduce_input(task, self._spec, self._runner(self._recipe), keep)
+                return reduce_input(task, self._spec, self._runner(), keep)
+            case tasks.MakeOneFile():
+                return make_one_file(task, self._spec, self._runner())
             case tasks.DescribeCommits():
-                return outcomes.Described(tuple(describe(self._mirror, each, self._ends.tip) for each in task.commits))
+                tip, tests = self._ends.tip, self._spec.lit
+                return outcomes.Described(tuple(describe(self._mirror, each, tip, tests) for each in task.commits))
             case _:
                 assert_never(task)
 
-    def _prepare(self) -> Preparation:
+    def _fetch(self) -> outcomes.Fetched:
+        config, source = self.service.config, self._spec.source
+        assert source
+        check = None if self.node.private else partial(check_source, config)
+        with self.host.scratch() as folder:
+            return SourceFetcher(folder, config.sources.size_mb, self.context, check).fetch(source, self._files)
+
+    def _prepare(self, usage: Usage) -> Preparation:
         service, spec = self.service, self._spec
         check_files(self._files, self.host, service.config.limits, self.context)
-        toolkits = {*self.node.equipment.toolkits, *toolkits_on_nodes(service)}
+        if spec.lit and not self.assignment.recipe:
+            self._mirror.update()
+        files = self._tree_tests.texts() if self._tree_tests else self._files
+        equipment = [self.node.equipment] if self.node.private else [self.node.equipment, *equipment_on_nodes(service)]
         tools, cache = self.node.build_tools, service.settings.cache
-        return Preparation(spec, self._files, self._project, tools, toolkits, cache, self.host, self.context)
+        return Preparation(spec, files, self._project, tools, equipment, cache, self.host, self.context, usage)
 
-    def _resolve(self) -> outcomes.Prepared:
-        preparation, is_first = self._prepare(), not (self.assignment.recipe or self.assignment.coverage)
-        if is_first and not self._mirror.path.exists() and (releases := preparation.before_a_clone()):
-            return outcomes.Prepared(releases)
-        prepared = resolve_job(preparation, self._mirror)
+    def _resolve(self, task: tasks.ResolveRevisions) -> outcomes.Prepared:
+        assignment = self.assignment
+        preparation, is_first = self._prepare(task.usage), not (assignment.recipe or assignment.coverage)
+        if not self._mirror.path.exists():
+            if is_first and (releases := preparation.before_a_clone()):
+                return outcomes.Prepared(releases)
+            if self.node.private and (lacking := Requirements(gpus=self._spec.gpu).lacking_in(self.node.equipment)):
+                raise MachineError(lacks_equipment(lacking))  # no other node will come, so the clone would be in vain
+        prepared = resolve_job(preparation, self._mirror, assignment.ends)
         assert prepared.ends
         adopt(self.stores.current, prepared.setup.recipe, [prepared.ends.tip], self.context)
         if not self.assignment.local_repo:
@@ -158,21 +182,41 @@ class Handlers:
         source = Source(assignment.spec.project, assignment.local_repo, mirror.name, task.recipe or self._recipe)
         return build(task.target, source, mirror, self.stores, self.context, is_ahead=bool(assignment.coverage))
 
-    def _runner(self, recipe: Recipe) -> Runner:
+    def _runner(self) -> Runner:
+        recipe = self._candidate.recipe if self._candidate else self._recipe
         with self.service.db.read() as session:
             guarded = () if recipe.name == "llvm" else shadowed_so_far(session, self._job_id)
         node = (self.service.settings.cache, self.service.config.limits, self.host, self.stores.current, self.pool)
-        return Runner(recipe, self._files, self._project, *node, self.context, guarded)
+        usage = self.assignment.usage
+        return Runner(recipe, self._files, self._project, *node, self.context, guarded, usage, self._tree_tests)
+
+    @property
+    def _candidate(self) -> tasks.Candidate | None:
+        task = self.assignment.task
+        return task.candidate if isinstance(task, tasks.OnToolchain) else None
 
     @cached_property
     def _spec(self) -> JobSpec:
         """With the steps that the task is about."""
-        return self.assignment.spec.with_steps(tasks.reproducer_of(self.assignment.task, self.assignment.spec))
+        spec = self.assignment.spec
+        steps = tasks.reproducer_of(self.assignment.task, spec)
+        return spec.on_one_file(steps.command) if self._candidate and self._candidate.files else spec.with_steps(steps)
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
         with self.service.db.read() as session:
-            return files_of(session, self._job_id)
+            return folder_of(session, self._job_id, self._candidate.files if self._candidate else ())
+
+    @cached_property
+    def _tree_tests(self) -> TreeTests | None:
+        spec, ends, mirror = self._spec, self.assignment.ends, self._mirror
+        if not spec.lit:
+            return None
+        if ends:
+            return TreeTests(mirror, spec.lit, ends.bad.commit if ends.bad else ends.tip)
+        if not mirror.path.exists():
+            mirror.update()
+        return TreeTests(mirror, spec.lit, resolve_field(mirror, spec.bad or "trunk", "bad").commit)
 
     @cached_property
     def _mirror(self) -> Mirror:

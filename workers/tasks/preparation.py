@@ -1,25 +1,35 @@
 """Sets a reproducer up without a clone: its recipe, its toolkit and the prebuilt releases on offer."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from app.config import Project
 from app.errors import InputError, MachineError
-from app.model.builds.needs import Needs, infer_needs
+from app.model.builds.needs import Needs, infer_needs, with_used_tools
 from app.model.builds.recipe import BuildTools, Recipe
-from app.model.gpu.equipment import Placement, Toolkit
+from app.model.builds.tools import tools_in
+from app.model.gpu.equipment import Equipment, Placement
+from app.model.gpu.offload import ARCHITECTURE
 from app.model.gpu.preflight import OldestClang, place
 from app.model.mistakes import mistakes_in_tools, same_ends, unknown_release
-from app.model.revisions import release_in
+from app.model.nodes import Requirements
+from app.model.reproducers.tree_tests import are_offload, offload_calls
+from app.model.revisions import newest_matching, release_in, version_key
 from app.model.setup import Setup
+from app.model.shell import Command
 from app.model.spec import JobSpec
+from app.model.usage import Usage, default_compilers, is_indirect, is_project
 from workers.building.identity import instructions_for
 from workers.context import TaskContext
 from workers.gpus.toolkits import DOWNLOADS
 from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
+
+Offer = tuple[str, ...]
 
 
 class NoSuchReleaseError(InputError):
@@ -32,11 +42,35 @@ class Preparation:
     files: Mapping[str, bytes]
     project: Project
     build_tools: BuildTools
-    toolkits: Collection[Toolkit]
-    """The workers' own."""
+    equipment: Sequence[Equipment]
+    """Of the workers."""
     cache: Path
     host: Host
     context: TaskContext
+    usage: Usage = field(default_factory=Usage)
+
+    @cached_property
+    def _commands(self) -> list[Command]:
+        """A project's files mention much that it never calls, so they are read only if no release can show more."""
+        reproducer, files = self.spec.reproducer, self.files
+        if self.project.releases or self.project.release_channel:
+            files = reproducer.named_among(files) if reproducer.calls_lit or not self.usage.calls else {}
+        commands = [*reproducer.commands(files), *self.usage.commands]
+        if are_offload(self.spec.lit):
+            commands += Usage(calls=tuple(offload_calls(self.spec.lit, self._architecture))).commands
+        # A script may call only other scripts.
+        has_tools = any(map(tools_in, commands)) or default_compilers(self.spec, self.files)
+        return commands if has_tools else reproducer.commands(self.files)
+
+    @property
+    def _architecture(self) -> str:
+        """For tests of the offload suite: the job's own, or that of a card that suits it."""
+        wanted = Requirements(gpus=self.spec.gpu or ("nvidia", "amd"))
+        named = filter(ARCHITECTURE.fullmatch, self.spec.gpu)
+        present = sorted(gpu.architecture for each in self.equipment for gpu in wanted.gpus_in(each))
+        if architecture := next(iter([*named, *present]), None):
+            return architecture
+        raise InputError("The offload suite needs a GPU, and no worker has one; name its architecture as 'gpu'.", "gpu")
 
     def recipe(self, name: Literal["llvm", "cmake"]) -> Recipe:
         build = self.spec.build
@@ -44,20 +78,52 @@ class Preparation:
         if name == "llvm":
             if mistake := next(mistakes_in_tools(self.spec, self.files), None):
                 raise mistake
-            needs = infer_needs(self.spec, self.files)
+            needs = infer_needs(with_used_tools(self.spec, self.usage), self.files, self._commands)
         recipe = Recipe(name=name, needs=needs, cmake_args=self.project.cmake_args, build_tools=self.build_tools)
         return recipe.model_copy(update={"instructions": instructions_for(name, needs)})
 
     def placement(self, recipe: Recipe, oldest: OldestClang | None = None) -> Placement:
-        toolkits = [*self.toolkits, *(DOWNLOADS if self.project.release_channel else [])]
-        return place(self.spec, self.files, recipe.needs, toolkits, oldest)
+        own = dict.fromkeys(toolkit for each in self.equipment for toolkit in each.toolkits)
+        toolkits = [*own, *(DOWNLOADS if self.project.release_channel else [])]
+        used_gpu = self._architecture if are_offload(self.spec.lit) else self.usage.gpu
+        return place(
+            self.spec,
+            self.files,
+            recipe.needs,
+            toolkits,
+            oldest,
+            commands=self._commands,
+            used_gpu=used_gpu,
+            mounts=[*map(str, self.host.site.mounts)],
+        )
+
+    def setup(self, recipe: Recipe, placement: Placement, offers: Sequence[Offer], left_out: dict[str, str]) -> Setup:
+        scouts = self._scouts(recipe, offers) if recipe.name == "llvm" and is_indirect(self.spec, self.files) else None
+        return Setup(
+            recipe=recipe,
+            placement=placement,
+            offers=tuple(offers),
+            left_out=left_out,
+            usage=self.usage,
+            scouts=scouts,
+            is_project=is_project(self.spec, self.files),
+        )
+
+    def _scouts(self, recipe: Recipe, offers: Sequence[Offer]) -> tuple[str, ...]:
+        """The good end gets the furthest. A tree's tests show their calls in their text, and differ in a release."""
+        if not offers and not self.spec.lit:
+            with suppress(MachineError):
+                offers = self.catalogue(recipe).usual_offers()
+        versions = [offer[0] for offer in offers]
+        good = newest_matching(release_in(self.spec.good) or "0", versions)
+        return tuple(filter(None, [good, *sorted(versions, key=version_key)[:-3:-1]]))
 
     def catalogue(self, recipe: Recipe) -> Catalogue:
         return Catalogue(self.project, recipe.needs, recipe.name == "llvm", self.cache, self.host, self.context)
 
     def for_releases(self) -> Setup:
         spec, project = self.spec, self.project
-        is_other = project.releases and not infer_needs(spec, self.files).tools
+        is_other = project.releases and not (spec.lit or infer_needs(spec, self.files).tools)
         recipe = self.recipe(project.recipe or ("cmake" if is_other else "llvm"))
         placement, catalogue = self.placement(recipe), self.catalogue(recipe)
         if not (usual := catalogue.usual_offers()):
@@ -67,9 +133,7 @@ class Preparation:
         offers = dict.fromkeys([*(asked or usual), *self._ends(catalogue)])
         for version in project.releases.keys() & {offer[0] for offer in offers}:
             catalogue.providers[0].toolchain(version)  # a wrong folder is the operator's to mend
-        return Setup(
-            recipe=recipe, placement=placement, offers=tuple(offers), left_out={} if asked else catalogue.left_out()
-        )
+        return self.setup(recipe, placement, [*offers], {} if asked else catalogue.left_out())
 
     def _ends(self, catalogue: Catalogue) -> list[tuple[str, ...]]:
         """Those that are prebuilt, or have a release of their major to stand in."""
@@ -94,13 +158,13 @@ class Preparation:
             if not (is_llvm or project.releases) or all(end and not release_in(end) for end in (spec.good, spec.bad)):
                 return None
         try:
-            return None if spec.metric or spec.only else self.for_releases()
+            return None if spec.times_the_compiler or spec.only else self.for_releases()
         except (InputError, MachineError):  # with the repository at hand, the job may do without, or learn why not
             return None
 
 
-def _offer_of(text: str, catalogue: Catalogue, field: str) -> tuple[str, ...]:
+def _offer_of(text: str, catalogue: Catalogue, key: str) -> tuple[str, ...]:
     if (wanted := release_in(text)) and (offer := catalogue.offer(wanted)):
         return offer
     known = ", ".join(offer[0] for offer in catalogue.usual_offers())
-    raise NoSuchReleaseError(f"There is no prebuilt release {text} with these tools; choose from {known}.", field)
+    raise NoSuchReleaseError(f"There is no prebuilt release {text} with these tools; choose from {known}.", key)

@@ -11,7 +11,6 @@ from app.model.history import End, Ends, ReleaseTag
 from app.model.mistakes import same_ends, swapped_ends
 from app.model.overrules import check_overrules
 from app.model.revisions import version_key
-from app.model.setup import Setup
 from app.model.spec import JobSpec, Overrule
 from app.queue.outcomes import Prepared
 from workers.context import TaskContext
@@ -33,33 +32,39 @@ class _Revisions(NamedTuple):
     overrule: dict[str, Overrule]
 
 
-def resolve_job(preparation: Preparation, mirror: Mirror) -> Prepared:
-    spec, context = preparation.spec, preparation.context
+def resolve_job(preparation: Preparation, mirror: Mirror, known: Ends | None = None) -> Prepared:
+    """A job that is set up again keeps the commits that it has: a branch may have moved."""
+    ends = known or _ends(mirror, preparation.spec, preparation.context)
+    spec, good, bad, tip = preparation.spec, ends.good, ends.bad, ends.tip
+    mirror.require([tip, *(end.commit for end in (good, bad) if end)])
+    name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
+    recipe = preparation.recipe(name)
+    preparation.context.say(
+        f"good {good.commit if good else 'unknown'}, bad {bad.commit if bad else 'unknown'}, recipe {name}"
+    )
+
+    older = spec.in_time(good, bad)[0] or bad
+    oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
+    placement, catalogue = preparation.placement(recipe, oldest), preparation.catalogue(recipe)
+    offers = [] if spec.times_the_compiler else _offers(mirror, catalogue, good, bad, tip)
+    releases = _places_of(mirror, {version for offer in offers for version in offer}, tip)
+    setup = preparation.setup(recipe, placement, offers, catalogue.left_out() if offers else {})
+    return Prepared(setup, ends.model_copy(update={"releases": releases}))
+
+
+def _ends(mirror: Mirror, spec: JobSpec, context: TaskContext) -> Ends:
     good, bad, tip, overrule = _up_to_date_revisions(mirror, spec, context)
 
     def on_bad_side(one: str, other: str) -> bool:
         return mirror.is_ancestor(*spec.in_time(other, one))
 
     check_overrules(overrule, good.commit if good else None, bad.commit if bad else None, on_bad_side)
-    name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
-    recipe = preparation.recipe(name)
-    context.say(f"good {good.commit if good else 'unknown'}, bad {bad.commit if bad else 'unknown'}, recipe {name}")
-    older = spec.in_time(good, bad)[0] or bad
-    oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
-    placement, catalogue = preparation.placement(recipe, oldest), preparation.catalogue(recipe)
-    # Their speed and size are not comparable with those of our builds.
-    offers = [] if spec.metric else _offers(mirror, catalogue, good, bad, tip)
-    ends = Ends(
-        good=good,
-        bad=bad,
-        tip=tip,
-        floor=tagged(mirror, f"llvmorg-{OLDEST_MAJOR}-init"),
-        releases=_places_of(mirror, {version for offer in offers for version in offer}, tip),
-        overrule=overrule,
-        suspects=_suspects(mirror, spec, context),
-    )
-    left_out = catalogue.left_out() if offers else {}
-    return Prepared(Setup(recipe=recipe, placement=placement, offers=tuple(offers), left_out=left_out), ends)
+    suspects = _suspects(mirror, spec, context)
+    if spec.lit and good and bad:  # such a commit may change nothing that is built, and would be tried last
+        span = f"{good.commit}...{bad.commit}"
+        suspects += tuple(mirror.git("rev-list", "-2", "--first-parent", span, "--", *spec.lit).split())
+    floor = tagged(mirror, f"llvmorg-{OLDEST_MAJOR}-init")
+    return Ends(good=good, bad=bad, tip=tip, floor=floor, overrule=overrule, suspects=tuple(dict.fromkeys(suspects)))
 
 
 def _up_to_date_revisions(mirror: Mirror, spec: JobSpec, context: TaskContext) -> _Revisions:
@@ -85,7 +90,7 @@ def _up_to_date_revisions(mirror: Mirror, spec: JobSpec, context: TaskContext) -
 
 def _revisions(mirror: Mirror, spec: JobSpec) -> _Revisions:
     good, bad = (
-        _resolve(mirror, text, end) if text else None for end, text in (("good", spec.good), ("bad", spec.bad))
+        resolve_field(mirror, text, end) if text else None for end, text in (("good", spec.good), ("bad", spec.bad))
     )
     tip = trunk(mirror)
     if good and bad:
@@ -93,11 +98,11 @@ def _revisions(mirror: Mirror, spec: JobSpec) -> _Revisions:
     elif not spec.only:  # the search for the other end may go anywhere
         mirror.require_history(tip, *(end.commit for end in (good, bad) if end))
     _check_order(mirror, spec, good, bad, tip)
-    overrule = {_resolve(mirror, text, "overrule").commit: verdict for text, verdict in spec.overrule.items()}
+    overrule = {resolve_field(mirror, text, "overrule").commit: verdict for text, verdict in spec.overrule.items()}
     return _Revisions(good, bad, tip, overrule)
 
 
-def _resolve(mirror: Mirror, text: str, field: str) -> End:
+def resolve_field(mirror: Mirror, text: str, field: str) -> End:
     try:
         return resolve(mirror, text)
     except InputError as error:

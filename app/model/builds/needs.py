@@ -1,8 +1,8 @@
-"""What a job needs built, inferred from its commands and files."""
+"""What a job needs built, by its commands and files."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 from app.model.builds.tools import BACKENDS, NATIVE, TOOLS, drivers_in, tools_in
 from app.model.gpu.offload import Compile, Language, compiles
@@ -10,6 +10,7 @@ from app.model.patterns import per_line
 from app.model.scripts import is_archive
 from app.model.shell import Command
 from app.model.spec import JobSpec, Runtime
+from app.model.usage import Usage, default_compilers
 from app.model.value import Value
 
 # An -O0 build takes a third of the time and runs so many times slower, which shows from about this much input.
@@ -49,41 +50,71 @@ class Needs(Value):
     def projects(self) -> list[str]:
         return sorted({project for tool in self.tools for project in TOOLS[tool].projects})
 
+    def is_within(self, other: Self) -> bool:
+        return all({*getattr(self, part)} <= {*getattr(other, part)} for part in EXTENT)
+
 
 # A build that has more of each of these can run the job too.
 EXTENT = {"tools", "backends", "offload", "runtimes", "architectures", "features"}
 
 
-def infer_needs(spec: JobSpec, files: Mapping[str, bytes]) -> Needs:
-    commands = spec.reproducer.commands(files)
+class Inputs(NamedTuple):
+    """What a job's files add to its commands."""
+
+    backends: frozenset[str] = frozenset()
+    """For a command that names no target."""
+    required_backends: frozenset[str] = frozenset()
+    include_openmp: bool = False
+    use_test_dialect: bool = False
+    are_heavy: bool = False
+
+    @classmethod
+    def of(cls, spec: JobSpec, files: Mapping[str, bytes]) -> Self:
+        are_packed = bool(spec.source) or any(map(is_archive, files))
+        starts = [content[:HEAVY_INPUT_BYTES] for content in files.values()]
+        return cls(
+            frozenset(_backends(triple for name in files for triple in triples_in(name, files[name]))),
+            frozenset(_backends_of_tests(files) if spec.reproducer.calls_lit else ()),
+            are_packed or any(re.search(rb"<omp\.h>|(?i:use +omp_lib)", start) for start in starts),
+            any(name.endswith(".mlir") and _TEST_DIALECT.search(files[name]) for name in files),
+            are_packed or sum(map(len, files.values())) > HEAVY_INPUT_BYTES,
+        )
+
+
+def infer_needs(spec: JobSpec, files: Mapping[str, bytes], commands: Sequence[Command] | None = None) -> Needs:
+    """Without `commands`, from all the text that the job has."""
+    commands = spec.reproducer.commands(files) if commands is None else commands
+    if default_compilers(spec, files) and not any(map(tools_in, commands)):
+        commands = [*commands, Command(("clang",)), Command(("clang++",))]
+    return needs_of(spec, commands, Inputs.of(spec, files))
+
+
+def needs_of(spec: JobSpec, commands: Sequence[Command], inputs: Inputs) -> Needs:
     calls = compiles(commands)
-    runtimes = _runtimes(calls, files) if spec.build.runtimes is None else set(spec.build.runtimes)
+    runtimes = _runtimes(calls, inputs) if spec.build.runtimes is None else set(spec.build.runtimes)
     architectures = spec.build.architectures or [name for call in calls for name in call.architectures]
     offload = {call.language for call in calls if call.language}
     if architectures and "openmp" in runtimes and not offload:  # the flags are out of sight, in an archive
         offload.add("openmp")
     tools = {*spec.build.tools} or {tool for command in commands for tool in tools_in(command)}
-    input_backends = _backends(triple for name, content in files.items() for triple in _triples(name, content))
-    backends = {*spec.build.backends} or {b for command in commands for b in _backends_for(command, input_backends)}
+    backends = {*spec.build.backends} or {b for command in commands for b in _backends_for(command, inputs.backends)}
+    backends |= inputs.required_backends
     if runtimes:
         tools.add("clang")
         backends |= {NATIVE} | _backends(architectures)
     if offload and "AMDGPU" in backends and any(call.assembles for call in calls):
         tools.add("ld.lld")  # the device's linker
     features = _features(commands, calls)
-    if "mlir-opt" in tools and any(
-        name.endswith(".mlir") and _TEST_DIALECT.search(data) for name, data in files.items()
-    ):
+    if "mlir-opt" in tools and inputs.use_test_dialect:
         features.add("mlir-tests")
     if "lto" in features:
         tools.add("ld.lld")  # GNU ld would need a plugin, and that needs its headers
     timed = spec.metric is not None or any(rule.timed_out for rule in spec.bad_when)
-    heavy = sum(map(len, files.values())) > HEAVY_INPUT_BYTES or any(map(is_archive, files))
     return Needs(
         tools=tuple(sorted(tools)),
-        backends=tuple(sorted(backends or input_backends or {NATIVE})),
+        backends=tuple(sorted(backends or inputs.backends or {NATIVE})),
         assertions=spec.build.assertions,
-        optimize=(timed or heavy) if spec.build.optimize is None else spec.build.optimize,
+        optimize=(timed or inputs.are_heavy) if spec.build.optimize is None else spec.build.optimize,
         offload=tuple(sorted(offload)),
         runtimes=tuple(sorted(runtimes)),
         architectures=tuple(sorted(set(architectures))),
@@ -91,12 +122,20 @@ def infer_needs(spec: JobSpec, files: Mapping[str, bytes]) -> Needs:
     )
 
 
-def _runtimes(calls: Sequence[Compile], files: Mapping[str, bytes]) -> set[Runtime]:
+def with_used_tools(spec: JobSpec, usage: Usage) -> JobSpec:
+    """A tool that a run has called is needed even if the job lists others."""
+    if not spec.build.tools:
+        return spec
+    tools = {*spec.build.tools, *(tool for command in usage.commands for tool in tools_in(command))}
+    return spec.model_copy(update={"build": spec.build.model_copy(update={"tools": tuple(sorted(tools))})})
+
+
+def _runtimes(calls: Sequence[Compile], inputs: Inputs) -> set[Runtime]:
     """Building them is slow, so a command that stops short of linking goes without where it can."""
-    includes = any(re.search(rb"<omp\.h>|(?i:use +omp_lib)", content[:HEAVY_INPUT_BYTES]) for content in files.values())
     runtimes: set[Runtime] = set()
     for call in calls:
-        if call.openmp and (call.links or includes or (call.language == "openmp" and call.takes_device_libraries)):
+        has_device_runtime = call.language == "openmp" and call.takes_device_libraries
+        if call.openmp and (call.links or inputs.include_openmp or has_device_runtime):
             runtimes.add("openmp")
         if call.links and "flang" in drivers_in(call.command):
             runtimes.add("flang")
@@ -130,7 +169,7 @@ def _features(commands: Sequence[Command], calls: Sequence[Compile]) -> set[Feat
     return features
 
 
-def _backends_for(command: Command, input_backends: set[str]) -> set[str]:
+def _backends_for(command: Command, input_backends: frozenset[str]) -> set[str]:
     targets = {TOOLS[tool].target for tool in tools_in(command)}
     named = _backends(_TARGET_FLAG.findall(command.text))
     gpus = _backends(_GPU_WORD.findall(command.text))
@@ -139,7 +178,7 @@ def _backends_for(command: Command, input_backends: set[str]) -> set[str]:
     if targets & {"lli", "mlir-runner", "mlir-cpu-runner"}:
         return {NATIVE}
     if targets & {"llc", "opt", "llvm-mc", "llvm-mca"}:
-        return named or _backends(_LLC_ARCH_FLAG.findall(command.text)) or gpus or input_backends
+        return named or _backends(_LLC_ARCH_FLAG.findall(command.text)) or gpus or {*input_backends}
     return named | gpus  # a flag kept in a shell variable, say
 
 
@@ -148,7 +187,16 @@ def _backends(architectures: Iterable[str]) -> set[str]:
     return {backend for backend in first_matches if backend}
 
 
-def _triples(name: str, content: bytes) -> list[str]:
-    if name.endswith(".bc"):  # bitcode's string table, at its end, spells the triple out
+def _backends_of_tests(files: Mapping[str, bytes]) -> set[str]:
+    """lit skips a test without those that it requires, or that its folder is named after."""
+    required = {name for text in files.values() for name in re.findall(rb"(\w+)-registered-target", text[:20_000])}
+    folders = {folder for name in files for folder in name.split("/")[:-1]}
+    return {backend for backend in BACKENDS if backend in folders or backend.lower().encode() in required}
+
+
+def triples_in(name: str, content: bytes) -> list[str]:
+    if name.endswith(".bc") or content.startswith(
+        b"BC\xc0\xde"
+    ):  # bitcode's string table, at its end, spells the triple out
         return per_line(rf"((?:{'|'.join(BACKENDS.values())})\w*)-\w*-\w").findall(content[-65_536:].decode("latin-1"))
     return [triple.decode() for triple in re.findall(rb'target[ _]triple *= *"([\w.-]+)', content)]

@@ -45,10 +45,6 @@ class Recipe(Value):
     def counts_passes(self) -> bool:
         return bool({*self.needs.tools} & {*COUNT_PASSES})
 
-    def is_served_by(self, built: Needs) -> bool:
-        """Whether a build of the same family holds all that this recipe would build."""
-        return all({*getattr(self.needs, part)} <= {*getattr(built, part)} for part in EXTENT)
-
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -16,7 +16,7 @@ _CORE = """FileCheck bugpoint count dsymutil llc lli not obj2yaml opt split-file
 llvm-bcanalyzer llvm-cov llvm-cxxfilt llvm-diff llvm-dis llvm-dwarfdump llvm-extract llvm-jitlink llvm-link llvm-lto
 llvm-lto2 llvm-mc llvm-mca llvm-nm llvm-objcopy llvm-objdump llvm-profdata llvm-ranlib llvm-readelf llvm-readobj
 llvm-reduce llvm-size llvm-split llvm-strip llvm-symbolizer llvm-tblgen llvm-addr2line llvm-dwp llvm-lib llvm-modextract
-llvm-pdbutil llvm-rc llvm-stress llvm-strings"""
+llvm-pdbutil llvm-rc llvm-stress llvm-strings verify-uselistorder"""
 _CLANG = "clang-check clang-format clang-linker-wrapper clang-offload-bundler clang-repl clang-scan-deps"
 _MLIR = "mlir-cpu-runner mlir-opt mlir-reduce mlir-runner mlir-translate"
 
@@ -34,7 +34,7 @@ TOOLS: dict[str, Tool] = {
 COUNT_PASSES = ("clang", "clang++", "flang", "flang-new", "ld.lld", "llc", "opt")
 # Any program of such a name is LLVM's, whether or not it is listed above.
 LLVM_PROGRAM = re.compile(
-    r"(?:llvm|mlir|clang|flang|lldb)-[\w.+-]+|lldb|scan-build|(?:clang\+\+|llc|opt|lli|ld\.lld|lld)-\d+"
+    r"(?!llvm-lit$)(?:llvm|mlir|clang|flang|lldb)-[\w.+-]+|lldb|scan-build|(?:clang\+\+|llc|opt|lli|ld\.lld|lld)-\d+"
 )
 # A tool -> its other name. Each tree has one of the two.
 RENAMED = {

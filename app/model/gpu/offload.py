@@ -55,7 +55,7 @@ class Compile:
 
     @property
     def assembles(self) -> bool:
-        return not self.has("-cc1|-fc1|-E|-S|-M|-###|-fsyntax-only|-emit-llvm|--version|--analyze|--driver-mode=dxc")
+        return not self.has("-cc1|-fc1|-E|-S|-M|-fsyntax-only|-emit-llvm|--version|--analyze|--driver-mode=dxc")
 
     @property
     def links(self) -> bool:
@@ -83,7 +83,9 @@ class Compile:
 
 
 def compiles(commands: Iterable[Command]) -> list[Compile]:
-    return [Compile(_with_flags_apart(command)) for command in commands if drivers_in(command)]
+    return [
+        Compile(_with_flags_apart(command)) for command in commands if drivers_in(command) and not command.has("-###")
+    ]
 
 
 def _with_flags_apart(command: Command) -> Command:

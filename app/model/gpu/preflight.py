@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from app.errors import InputError
@@ -38,19 +39,26 @@ def place(
     needs: Needs,
     toolkits: Collection[Toolkit],
     oldest: OldestClang | None = None,
+    *,
+    commands: Sequence[Command] | None = None,
+    used_gpu: str | None = None,
+    mounts: Sequence[str] = (),
 ) -> Placement:
-    commands = spec.reproducer.commands(files)
+    """Without `commands`, from all the text that the job has."""
+    commands = spec.reproducer.commands(files) if commands is None else commands
+    if used_gpu and not spec.run:
+        raise InputError("'command' starts a GPU program, and only 'run' gets a GPU; move that there.", "command")
     calls = [call for call in compiles(commands) if call.language]
     for call in calls:
-        _check_flags(call, needs)
+        _check_flags(call, needs, mounts)
     if calls:
-        _check_steps(spec, files, calls)
+        _check_steps(spec, files)
     if oldest:
         _check_oldest(oldest, calls, needs)
-    cards = _cards(spec, files, needs)
+    cards = _cards(spec, files, needs, used_gpu)
     if (cards or spec.gpu) and (hiding := _first(_HIDES_THE_GPU, commands)):
         raise InputError(f"{hiding[0]} would hide the one GPU that the step 'run' gets; remove it.", "run")
-    kinds = _kinds_of_toolkit(spec, commands, calls, needs, cards)
+    kinds = _kinds_of_toolkit(spec, spec.reproducer.commands(files), calls, needs, cards)
     choices = [_suitable_toolkits(kind, calls, needs, toolkits, oldest, bool(cards)) for kind in kinds]
     first = choices[0][0] if choices else None
     # Few nodes have both vendors' toolkits installed, but any can download one.
@@ -58,7 +66,7 @@ def place(
     return Placement(toolkit=first, second_toolkit=second, architectures=cards)
 
 
-def _check_flags(call: Compile, needs: Needs) -> None:
+def _check_flags(call: Compile, needs: Needs, mounts: Sequence[str]) -> None:
     unnamed = call.language == "openmp" and not needs.architectures and not call.has("-cc1|-fc1")
     if asks := _ASKS_THE_GPU.search(call.command.text) or (
         unnamed and not call.has("-fsyntax-only|-E") and call.vendors
@@ -68,19 +76,21 @@ def _check_flags(call: Compile, needs: Needs) -> None:
             f"{how} asks a GPU for its architecture, and compiling has none; name one, as in {_portable('sm_80')}.",
             "command",
         )
-    if path := re.search(r"--(cuda|rocm)-path=/(?!usr/)\S*", call.command.text):
+    path = re.search(r"--(?:cuda|rocm)-path=(/\S*)", call.command.text)
+    if path and not any(PurePosixPath(path[1]).is_relative_to(folder) for folder in ("/usr", *mounts)):
         raise InputError(
             f"{path[0]} is out of the sandbox's sight; remove the flag, and Culprit supplies a toolkit.", "command"
         )
 
 
-def _check_steps(spec: JobSpec, files: Mapping[str, bytes], calls: Sequence[Compile]) -> None:
+def _check_steps(spec: JobSpec, files: Mapping[str, bytes]) -> None:
     commands = commands_in(spec.command)
     if asks := _first(_ASKS_THE_GPU, commands):
         raise InputError(
             f"'{asks[0]}' asks for a GPU, and only the step 'run' has one; name the architecture instead.", "command"
         )
-    if any(call.links and call.vendors for call in calls) and (program := _program(commands, files)):
+    links = any(call.links and call.vendors for call in compiles(commands))
+    if links and not spec.source and (program := _program(commands, files)):
         raise InputError(
             f"'command' starts {program}, which would find no GPU and run on the host; move that to 'run'.", "command"
         )
@@ -104,9 +114,11 @@ def _check_oldest(oldest: OldestClang, calls: Sequence[Compile], needs: Needs) -
             )
 
 
-def _cards(spec: JobSpec, files: Mapping[str, bytes], needs: Needs) -> tuple[str, ...]:
+def _cards(spec: JobSpec, files: Mapping[str, bytes], needs: Needs, used_gpu: str | None) -> tuple[str, ...]:
     """An offloading program runs only on the cards that it is compiled for."""
-    if not (needs.architectures and spec.run and (spec.gpu or _program(commands_in(spec.run), files))):
+    if not needs.architectures:
+        return (used_gpu,) if used_gpu and not spec.gpu else ()
+    if not (spec.run and (spec.gpu or used_gpu or (not spec.source and _program(commands_in(spec.run), files)))):
         return ()
     if not spec.gpu:
         return needs.architectures
@@ -137,7 +149,7 @@ def _kinds_of_toolkit(
     vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
     assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
     if not ("nvidia" in vendors or assembled or _calls_cuda(commands)):
-        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, spec.gpu)} else []
+        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, (*spec.gpu, *cards))} else []
     if "amd" not in vendors:
         return ["CUDA"]
     return ["ROCm", "CUDA"] if {*map(vendor_of, cards)} == {"amd"} else ["CUDA", "ROCm"]

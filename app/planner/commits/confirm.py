@@ -29,7 +29,7 @@ class Pair:
     def doubt(self) -> Withheld | Probe | None:
         """A reason to withhold blame, or a run that is needed to tell."""
         evidence = self.bisection.evidence
-        toolchains = {seen.target: seen.provenance.toolchain for seen in evidence.observations}
+        toolchains = {seen.target: (seen.provenance.toolchain, seen.provenance.tests) for seen in evidence.observations}
         if self.good in toolchains and toolchains[self.good] == toolchains.get(self.bad):
             return Withheld("identical")
         return (self._doubt_in_alternation() or self._doubt_of_slow_builds()) if self._depends_on_speed else None

@@ -1,6 +1,7 @@
 """Before any search: find a commit that really fails, and learn from it what counts as bad."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from app.criteria.criterion import Criterion
@@ -124,7 +125,8 @@ def _at_bad_end(evidence: LikeEvidence, line: Line, survey: Survey) -> Attempt:
         return probes
     examples = _examples_of_good(evidence, line, bad)
     good = _nearest_buildable(evidence, examples)
-    samples = _claimed(evidence, bad, good)
+    on_releases = [run for version in reversed(survey.available) for run in survey.runs(version)[:1]]
+    samples = replace(_claimed(evidence, bad, good), elsewhere=on_releases)
     learned, comparison = learn(samples, spec.budget.attempts), comparison_for(samples)
     if isinstance(learned, MoreRuns):
         return [Probe(Commit(good if learned.end == "good" and good else bad), learned.count)]
@@ -133,9 +135,9 @@ def _at_bad_end(evidence: LikeEvidence, line: Line, survey: Survey) -> Attempt:
     if bad != inward[0]:
         stand_ins.append(StandIn("bad", inward[0], bad, evidence.obstacle_to(inward[0])))
     if examples and comparison:
-        if good is None:
+        if good is None and not isinstance(learned, Criterion):
             return _end_does_not_build(evidence, "good_end", examples)
-        if good != examples[0]:
+        if good and good != examples[0]:
             stand_ins.append(StandIn("good", examples[0], good, evidence.obstacle_to(examples[0])))
     if isinstance(learned, Criterion):
         is_vouched = bad == inward[0] or not ends.bad or _is_known_failure(samples, learned, survey)

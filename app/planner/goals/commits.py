@@ -1,8 +1,10 @@
 """The search among the commits."""
 
+from dataclasses import replace
+
 from app.planner.case import Case, Move
 from app.planner.commits.reproduce import range_up_to
-from app.planner.findings import Finding
+from app.planner.findings import Finding, OnOneFile
 from app.planner.tasks import ResolveRevisions
 
 
@@ -13,9 +15,16 @@ def list_range(case: Case) -> Move | None:
 
 
 def find_commit(case: Case) -> Move:
-    if not case.commits:
-        return [ResolveRevisions()]
-    move = case.commits.move
+    if not case.searched.commits:
+        return [ResolveRevisions(usage=case.snapshot.setup.usage)]
+    check = case.one_file_check
+    if check and (tasks := check.tasks):
+        return tasks
+    move = case.searched.commits.move
     if isinstance(move, list):
-        return case.commits.evidence.tasks_for(move)
-    return move if isinstance(move, Finding) else [move]
+        return case.searched.commits.evidence.tasks_for(move)
+    if not isinstance(move, Finding):
+        return [move]
+    return (
+        move if case.searched is case else replace(move, remarks=(*move.remarks, OnOneFile(bool(check and check.pair))))
+    )

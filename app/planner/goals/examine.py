@@ -19,6 +19,7 @@ _FEWEST_RUNS_FOR_A_PASS = 3
 
 def find_pass_as_a_clue(case: Case) -> Move | None:
     """On a release if one has the failure, and so before any build. A commit that is found never waits for it."""
+    case = case.searched
     snapshot, example = case.snapshot, case.earliest_example
     if snapshot.explanation or not (example and case.spec.explain and snapshot.recipe.counts_passes):
         return None
@@ -30,6 +31,7 @@ def find_pass_as_a_clue(case: Case) -> Move | None:
 
 def examine_only(case: Case) -> Move | None:
     """None until the job's bad end has shown the failure. The other goals then see to that, or say why not."""
+    case = case.searched
     snapshot, spec = case.snapshot, case.spec
     if not spec.only:
         return None
@@ -54,7 +56,7 @@ def _find_pass(example: Example, seconds: float) -> Move:
     if example.run.outcome.seconds * _FEWEST_RUNS_FOR_A_PASS > seconds:
         return Declined(NoPass("time"), example.target)
     task = example.evidence.task_for(Probe(example.target))
-    return [task if isinstance(task, BuildTarget) else FindPass(**_on_failing(example, task, seconds))]
+    return [task if isinstance(task, BuildTarget) else FindPass(**on_failing(example, task, seconds))]
 
 
 def _reduce(example: Example, seconds: float) -> Move:
@@ -73,14 +75,14 @@ def _reduce(example: Example, seconds: float) -> Move:
             good = evidence.task_for(Probe(target))
             if isinstance(good, BuildTarget):
                 return [good]
-            return [ReduceInput(**_on_failing(example, bad, seconds), good=OnToolchain(**_place_of(good)))]
-    return [ReduceInput(**_on_failing(example, bad, seconds))]
+            return [ReduceInput(**on_failing(example, bad, seconds), good=OnToolchain(**place_of(good)))]
+    return [ReduceInput(**on_failing(example, bad, seconds))]
 
 
-def _on_failing(example: Example, task: RunTarget, seconds: float) -> dict[str, Any]:
+def on_failing(example: Example, task: RunTarget, seconds: float) -> dict[str, Any]:
     seen = {"criterion": example.criterion, "failure": read_failure(example.run.outcome)}
-    return _place_of(task) | seen | {"seconds": seconds, "run_seconds": example.run.seconds}
+    return place_of(task) | seen | {"seconds": seconds, "run_seconds": example.run.seconds}
 
 
-def _place_of(task: RunTarget) -> dict[str, Any]:
+def place_of(task: RunTarget) -> dict[str, Any]:
     return {name: getattr(task, name) for name in OnToolchain.model_fields}

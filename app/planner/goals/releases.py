@@ -7,21 +7,12 @@ from app.criteria.failure import Failure
 from app.criteria.gaps import fails_on_anything
 from app.model.revisions import newest_matching
 from app.model.shell import commands_in
+from app.model.targets import Release
 from app.planner.case import Case, Move
 from app.planner.evidence import Probe
 from app.planner.findings import Finding, GuessedGood, JobsFault, NotPrebuilt, Refused, ReleasesJudged, Remark
 from app.planner.releases.survey import Survey, Unshown
 from app.planner.releases.verdicts import Verdicts
-from app.planner.tasks import ListReleases, ResolveRevisions
-
-
-def set_up(case: Case) -> Move | None:
-    facts = case.snapshot.facts
-    if facts.setup:
-        return None
-    if case.spec.stop_after != "releases":
-        return [ResolveRevisions()]
-    return Finding(Refused(facts.refusal)) if facts.refusal else [ListReleases()]
 
 
 def judge_releases(case: Case) -> Move | None:
@@ -33,6 +24,8 @@ def judge_releases(case: Case) -> Move | None:
         return survey.evidence.tasks_for(probes)
     if (failure := survey.jobs_fault) and _ends_the_job(survey, failure):
         return Finding(JobsFault(failure, len(survey.available)))
+    if survey.evidence.lacking_gpu and survey.available and not survey.shown:  # this waits for a node with one
+        return survey.on_gpu.tasks_for([Probe(Release(survey.bad or survey.available[-1]))])
     return None
 
 
@@ -51,8 +44,9 @@ def _ends_the_job(survey: Survey, failure: Failure) -> bool:
     words = (word for command in commands_in(spec.command) for word in command.words[1:])
     if failure.is_absence and any(word in failure.text for word in words if re.search(r"\w[./]\w|^-l.", word)):
         return True
-    is_gap = fails_on_anything(likeliest[1])
-    return not is_gap and (spec.stop_after == "releases" or bool(survey.bad) or (failure.is_absence and not spec.bad))
+    if fails_on_anything(likeliest[1]) and not failure.hidden:
+        return False
+    return spec.stop_after == "releases" or bool(survey.named_ends[1]) or (failure.is_absence and not spec.bad)
 
 
 def stop_after_releases(case: Case) -> Move | None:

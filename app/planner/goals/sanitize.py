@@ -35,6 +35,6 @@ def _sanitizers_for(case: Case) -> list[Sanitizers]:
         return []
     # MemorySanitizer takes what an unchecked library wrote for uninitialised, and C++ has such a library.
     links_more = any(command.has(r"-l(?!m$).+") for command in commands_in(spec.command))
-    if links_more or "clang++" in needs.tools:
+    if links_more or case.snapshot.setup.is_project or "clang++" in needs.tools:
         return [Sanitizers("address,undefined")]
     return [Sanitizers("address,undefined"), Sanitizers("memory")]

@@ -13,6 +13,7 @@ from app.criteria.learner import MoreRuns, comparison_for, criterion_of, learn
 from app.criteria.reading import read_failure
 from app.criteria.samples import Samples, is_as_quoted
 from app.criteria.unlearned import EndName, NoCriterion
+from app.model.evidence import Observation
 from app.model.revisions import newest_matching, release_in, version_key
 from app.model.run import Run
 from app.model.spec import JobSpec
@@ -48,8 +49,19 @@ class Survey:
 
     @cached_property
     def evidence(self) -> LikeEvidence:
-        on_releases = (seen for seen in self.snapshot.facts.observations if isinstance(seen.target, Release))
-        return LikeEvidence.choose(self.snapshot, on_releases, PREBUILT)
+        """While no node has the job's GPU, the releases still show whether it compiles and links."""
+        if self.on_gpu.made or any(map(self.on_gpu.on.met_by, self.snapshot.nodes)):
+            return self.on_gpu
+        return LikeEvidence.choose(self.snapshot, self._observations, PREBUILT, with_gpu=False)
+
+    @cached_property
+    def on_gpu(self) -> LikeEvidence:
+        """The same as `evidence`, unless that lacks the job's GPU."""
+        return LikeEvidence.choose(self.snapshot, self._observations, PREBUILT)
+
+    @cached_property
+    def _observations(self) -> list[Observation]:
+        return [seen for seen in self.snapshot.facts.observations if isinstance(seen.target, Release)]
 
     def runs(self, version: str | None) -> Sequence[Run]:
         return self.evidence.runs_of(Release(version)) if version else ()
@@ -107,6 +119,8 @@ class Survey:
     @cached_property
     def suspects(self) -> list[str]:
         """The releases on which the failure may be learned, the likeliest first."""
+        if self.spec.metric and self.evidence.lacking_gpu:
+            return []
         # Only a job that says what its failure is can find it elsewhere than at its bad end.
         if self.spec.metric or (self.bad and not (self.samples.symptom or self.samples.has_a_check)):
             return [self.bad] if self.bad else []
@@ -131,6 +145,8 @@ class Survey:
         if (run := criterion.example(samples.bad)) and (doubt := self._doubt(version, criterion, run)):
             return doubt
         comparison = comparison_for(samples)
+        if comparison and run and not self.good and self.untried:  # which of its failures count is yet to be seen
+            return self.untried
         if comparison and version != self.suspects[0]:
             samples = replace(samples, good=None)
         learned = self._learn(version, self.good, samples)
@@ -139,7 +155,7 @@ class Survey:
         return learned
 
     def _learn(self, bad: str, good: str | None, samples: Samples) -> Shown | Unshown | list[Probe]:
-        is_patient = bad == self.bad and self.is_likeliest
+        is_patient = bad == self.bad and self.is_likeliest and not self.evidence.lacking_gpu
         learned = learn(samples, min(self.spec.budget.attempts, _ATTEMPTS) if is_patient else 1)
         if isinstance(learned, MoreRuns):
             return [Probe(Release(good if learned.end == "good" and good else bad), learned.count)]
@@ -182,6 +198,7 @@ class Survey:
             claimed=frozenset(end for end in claims if claims[end]),
             beside=[run for other in beside for run in self.runs(other)],
             newer=[run for other in newer for run in self.runs(other)],
+            elsewhere=[run for other in filter(None, [self.good, *older, *newer]) for run in self.runs(other)[:1]],
         )
 
     def _goes_on_failing(self, version: str) -> bool:

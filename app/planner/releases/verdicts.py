@@ -36,7 +36,7 @@ class Verdicts:
         survey = self.survey
         is_described = survey.bad or survey.spec.symptom or survey.samples.has_a_check
         if self.of_commits and not (survey.shown and is_described):
-            return self.of_commits
+            return self.of_commits if self.of_commits.holds_on_releases else None
         if survey.shown:
             return survey.shown.criterion
         return criterion_of(survey.samples) if isinstance(survey.learned, Unshown) else None

@@ -36,7 +36,7 @@ CRITERION = importlib.import_module("learned").CRITERION
 
 
 def step(tools: str, folder: str, name: str, script: str) -> list[Step]:
-    env = os.environ | {"PATH": f"{Path(tools).resolve()}:{os.environ['PATH']}"}
+    env = os.environ | JOB["environment"] | {"PATH": f"{Path(tools).resolve()}:{os.environ['PATH']}"}
     argv, started = ["timeout", "-s", "KILL", str(JOB["timeout"]), "bash", "-c", script], time.monotonic()
     done = subprocess.run(
         argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT

@@ -211,4 +211,4 @@ class ReportWorld(Farm):
         if self.asked.symptom or (self.asked.bad and self.asked.bad not in self.lost):
             return own
         learned = outcome.progress.failure or ""
-        return {"second"} if "Inliner" in learned else own
+        return {"second"} if "Inliner" in learned else {"lacks"} if "undeclared" in learned else own

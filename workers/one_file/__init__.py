@@ -1,0 +1,1 @@
+"""Taking the compile or link that fails out of a project."""
