@@ -88,4 +88,4 @@ def _say(tests: frozenset[str], of_one: str, of_several: str) -> str:
 
 def _list(tests: frozenset[str]) -> str:
     more = f" and {len(tests) - _NAMED} more" if len(tests) > _NAMED else ""
-    return f"the {'test' if len(tests) == 1 else 'tests'} {', '.join(sorted(tests)[:_NAMED])}{more}"
+    return f"the {'test' if len(tests) == 1 else 'tests'} {', '.join(map(repr, sorted(tests)[:_NAMED]))}{more}"

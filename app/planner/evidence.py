@@ -76,8 +76,9 @@ class LikeEvidence:
             pinned = on.model_copy(update={"node": conditions.node, **gpu})
             if any(map(pinned.met_by, snapshot.nodes)):
                 return cls(snapshot, conditions, pinned, groups[conditions], lacking)
-        latest = seen[-1] if seen else Conditions(configuration)
-        return cls(snapshot, latest, on, groups.get(latest, ()), lacking)
+        if seen:
+            return cls(snapshot, seen[-1], on, groups[seen[-1]], lacking)
+        return cls(snapshot, Conditions(configuration), on, (), lacking)
 
     @property
     def ends(self) -> Ends:

@@ -2,9 +2,12 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from ctypes.util import find_library
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -13,6 +16,7 @@ from app.criteria.reading import ABSENT
 from app.model.builds.needs import triples_in
 from app.model.builds.tools import TOOLS
 from app.model.patterns import per_line
+from workers.packages.host import Host
 from workers.run.files import read_bytes_untrusted, read_untrusted
 from workers.run.sandbox import Sandbox
 from workers.run.shims import NOTES
@@ -27,6 +31,21 @@ _TAKES_A_PATH = re.compile(r"-[oILDU]|-M[FTQJ]|-i(?:system|nclude|quote|dirafter
 _NAMES_FILES = re.compile(r"-[ILDUlM].*|-W(?!l,).*|-std=.*|-.*/.*")
 _GPU_LIBRARIES = {"libomptarget": "openmp", "libcuda": "nvidia", "libamdhip64": "amd", "libhsa-runtime64": "amd"}
 _ABSOLUTE_PATH = r"(?:^|[\s=:;,'\"(]|-[IL])(/[\w.+-]+(?:/[\w.+-]+)+)"
+
+
+def note_libraries(sandbox: Sandbox, scratch: Path, host: Host) -> None:
+    """Has the loader note each library that it loads. Its other modes go on writing until a program ends."""
+    notes = sandbox.mount(scratch / NOTES, NOTES, writable=True)
+    sandbox.env |= {"LD_DEBUG": "scopes", "LD_DEBUG_OUTPUT": f"{notes}/loaded"}
+    if not _has_cuda_driver():  # a search that fails leaves no note, so an unrelated library answers to its name
+        (scratch / "driver").mkdir(exist_ok=True)
+        shutil.copyfile(host.prefix / "lib/libz.so.1", scratch / "driver/libcuda.so.1")
+        sandbox.extend("LD_LIBRARY_PATH", sandbox.mount(scratch / "driver", "driver"))
+
+
+@cache
+def _has_cuda_driver() -> bool:
+    return find_library("cuda") is not None
 
 
 @dataclass(frozen=True)
@@ -54,7 +73,7 @@ class Recording:
     calls: Sequence[Call]
     """Oldest first."""
     loaded: frozenset[str]
-    """`openmp`, `nvidia` or `amd`, for each GPU runtime that a program looked for."""
+    """`openmp`, `nvidia` or `amd`, for each GPU runtime that a program loaded."""
     work: Path
     work_inside: str
 

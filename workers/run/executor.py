@@ -21,11 +21,10 @@ from workers.gpus.cards import Card
 from workers.gpus.setup import GpuSetup
 from workers.packages.host import Host, require_room, write_scripts
 from workers.run import smoke, surroundings
-from workers.run.calls import Recording
+from workers.run.calls import Recording, note_libraries
 from workers.run.files import lay_out
 from workers.run.process import Bounds, oom_kills
 from workers.run.sandbox import Sandbox
-from workers.run.shims import NOTES
 from workers.run.toolchain import Toolchain
 
 _CANARY_SECONDS = 300
@@ -138,9 +137,8 @@ class Executor:
         sandbox = self._sandbox(folder, toolchain, instrumented=name in ("command", "run"))
         if card:
             card.attach(sandbox)
-        elif self.gpus and self.gpus.has_device_code:  # the loader then notes each library that a program looks for
-            notes = sandbox.mount(folder / NOTES, NOTES, writable=True)
-            sandbox.env |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{notes}/loaded"}
+        elif self.gpus and self.gpus.has_device_code:
+            note_libraries(sandbox, folder, self.host)
         step, recording = self._step(name, ["bash", "-c", script], sandbox, folder, seconds)
         complaint = "" if step.succeeded else step.output
         return replace(

@@ -38,11 +38,13 @@ _FEATURES = [
 ]
 _CONFIG = f"""import os
 import subprocess
+import sys
 
 import lit.formats
 
 config.name = "test"
 config.test_format = lit.formats.ShTest()
+config.suffixes = [os.path.splitext(word)[1] for word in sys.argv if os.path.isfile(word)]
 config.environment.update(os.environ)
 config.available_features.update({_FEATURES})
 resources = subprocess.run("CULPRIT_PROBE=1 clang -print-resource-dir", shell=True, capture_output=True, text=True)
