@@ -275,7 +275,7 @@ class JobSpec(UserInput):
         if not (source := given.get("source")):
             return given
         steps = {} if _blank_is_absent(given.get("command")) else unseen_project_job()
-        title = source.get("git") if steps and isinstance(source, dict) else None
+        title = source.get("git") if isinstance(source, dict) else None
         return _with_defaults(given, steps | {"timeout": TIMEOUT_SECONDS, "title": str(title or "")[-100:]})
 
     @model_validator(mode="after")
