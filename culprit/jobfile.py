@@ -11,6 +11,7 @@ from typing import Any, Literal
 from app.config import read_toml
 from app.errors import InputError
 from app.intake.languages import family
+from app.model.reproducers.kinds import KINDS_IN_WORDS
 from app.model.reproducers.run_lines import commands_of_test
 from app.model.scripts import is_archive
 from app.model.spec import Submission
@@ -60,7 +61,12 @@ def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
     _anchor_source(fields.get("source"), folder)
     paths = [(folder, Path(name.strip())) for name in listed] + [(Path(), each) for each in flags.file or []]
     fields |= {name: value for name, value in fixed.items() if value is not None}
-    job = Submission.read(fields | {"files": brought | read_files(paths)}, source)
+    try:
+        job = Submission.read(fields | {"files": brought | read_files(paths)}, source)
+    except InputError as error:
+        if kind == "reproducer" and error.field == "command" and not flags.command:
+            raise InputError(f"{source} is no {KINDS_IN_WORDS}; say how to run it with --command.", "command") from None
+        raise
     return job.model_dump(mode="json", exclude={"files"}, exclude_unset=True) | {"files": job.files}
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from rich.text import Text
 
+from app.criteria.output import excerpt
 from app.model.history import CommitInfo
 from app.model.result import JobResult, JobSummary, ReleaseVerdict
 from app.model.wording import shorten
@@ -81,9 +82,7 @@ def _commit(commit: CommitInfo) -> list[Text]:
 
 
 def _quoted(output: str) -> list[Text]:
-    lines = output.strip().splitlines()
-    if len(lines) > _OUTPUT_LINES:
-        lines[_OUTPUT_LINES:] = [f"({len(lines) - _OUTPUT_LINES} more lines)"]
+    lines = excerpt(output, _OUTPUT_LINES)
     return [plain(f"  | {shorten(line, 200)}", "dim") for line in lines]
 
 

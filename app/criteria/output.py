@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from app.criteria.reading import TELLING_LINES
+from app.criteria.reading import KEY_LINES, TELLING_LINES
 from app.criteria.suites import NO_TESTS, RESULT_LINES
 from app.model.patterns import per_line
 
@@ -13,6 +13,7 @@ _END_CHARACTERS = 24_000
 _MATCHES_PER_PATTERN = 20
 _MOST_TESTS = 20_000
 _CONTEXT_CHARACTERS = 1000
+_LINES_BEFORE, _LINES_AFTER = 2, 3
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -38,6 +39,18 @@ def condense(output: str, patterns: Sequence[str]) -> str:
         pieces.append(output[max(start, done) : end])
         done = max(done, end)
     return "".join(pieces)
+
+
+def excerpt(output: str, count: int) -> list[str]:
+    """That many lines around the failure, or else the last ones. A build or a suite prints much before it."""
+    output = output.strip()
+    lines = output.split("\n") if output else []
+    found = next(filter(None, (per_line(pattern).search(output) for pattern in KEY_LINES)), None)
+    key = output.count("\n", 0, found.end()) if found else len(lines)
+    start = 0 if key < count - _LINES_AFTER else max(min(key - _LINES_BEFORE, len(lines) - count), 0)
+    before = [f"({start} lines before)"] if start else []
+    after = [f"({rest} more lines)"] if (rest := len(lines) - start - count) > 0 else []
+    return [*before, *lines[start : start + count], *after]
 
 
 def _whole_lines(output: str, start: int, end: int) -> tuple[int, int]:

@@ -80,6 +80,9 @@ TELLING_LINES = (
     *(_GPU_FAULT, ABSENT, _UNDEFINED, *(pattern for _, pattern in _DIAGNOSTICS)),
 )
 
+# The likeliest to name the failure come first.
+KEY_LINES = (_ASSERTION, _UNREACHABLE, _FATAL, *(pattern for _, pattern in _DIAGNOSTICS), CRASH, _GPU_FAULT)
+
 _CRASH_SIGNALS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV}
 _PLUMBING_FRAMES = re.compile(
     r"llvm::sys::|SignalHandler|CrashRecovery|PrintStackTrace|LLVMErrorHandler|Pass(Manager|Model|Adaptor)"

@@ -81,7 +81,10 @@ def _facts(job: Job, runs: Sequence[RunRecord], records: Sequence[TaskRecord]) -
                 reproducer_of(record.task, job.spec).key,
                 GivenUp(record.fault, record.note or "", record.field),
             )
-            if isinstance(record.task, BuildTarget | RunTarget):
+            if isinstance(record.task, BuildTarget):  # then no reproducer has it
+                for each in setups:
+                    given_up[each][record.task.target] = cause
+            elif isinstance(record.task, RunTarget):
                 given_up[key][record.task.target] = cause
             elif isinstance(record.task, ListReleases):
                 refusals[key] = cause

@@ -21,7 +21,7 @@ from pydantic import (
 from app.model.builds.tools import BACKENDS, TOOLS
 from app.model.patterns import per_line
 from app.model.reproducer import Reproducer
-from app.model.reproducers.kinds import KINDS_IN_WORDS, job_for
+from app.model.reproducers.kinds import job_for
 from app.model.reproducers.project import TIMEOUT_SECONDS, unseen_project_job
 from app.model.reproducers.tree_tests import path_of_test, tree_tests_job
 from app.model.revisions import parse_revision
@@ -401,8 +401,6 @@ class Submission(JobSpec):
             return given
         except ValueError as error:
             raise clash("files", "{problem}", problem=str(error)) from None
-        if given.get("files") and not job:
-            raise clash("command", "the command is missing, and the files are no {kinds}; add it", kinds=KINDS_IN_WORDS)
         if given.get("good") or given.get("find") or given.get("versions"):  # the files' own version may lie outside
             job.pop("bad", None)
         return _with_defaults(given, job)

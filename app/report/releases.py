@@ -42,6 +42,8 @@ def next_step(judged: ReleasesJudged, spec: JobSpec) -> str | None:
         return "Check the command against its output. If it is only too new for the releases, search the commits."
     if spec.metric and judged.why_unshown:
         return ends_advice(judged.why_unshown)
+    if not (judged.passing_tells_nothing or is_blind or any(row.verdict == "good" for row in judged.rows)):
+        return None  # each row says what stands in the way
     if not is_blind and (not spec.symptom or judged.passing_tells_nothing):
         return "If it exits 0 when it goes wrong, say what is wrong in 'bad_when', or give a 'reference'."
     why = "Only builds with assertions can show it." if is_blind else "It may be newer, or show only with assertions."

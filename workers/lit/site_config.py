@@ -112,8 +112,9 @@ def offload_settings(suite: Path, build: Path, architecture: str) -> dict[str, o
 
 def filled(template: str, values: dict[str, object]) -> str:
     def meaning(found: re.Match[str]) -> str:
-        is_bare = template[: found.start()].endswith("= ")
-        return str(values.get(found[1], False if is_bare else ""))
+        before = template[: found.start()].rpartition("\n")[2]
+        is_quoted = before.count('"') % 2 or before.count("'") % 2
+        return str(values.get(found[1], "" if is_quoted else False))
 
     return re.sub(r"@(\w+)@", meaning, template)
 
@@ -128,6 +129,7 @@ def main(lit_globals: dict[str, object]) -> None:
     os.environ.pop("CULPRIT_PROBE", None)
     vars(lit_globals["config"])["environment"].update(os.environ)
     os.environ["CULPRIT_PROBE"] = "1"  # what the suite's configuration calls is no use of a tool
+    setattr(type(lit_globals["lit_config"]), "note", lambda *_: None)  # noqa: B010 - it lists each tool that it lacks
     (template,) = suite.glob("lit.site.cfg*.in")
     exec(compile(filled(template.read_text(), values), template, "exec"), lit_globals)
 

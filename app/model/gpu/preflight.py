@@ -149,7 +149,8 @@ def _kinds_of_toolkit(
     vendors = {vendor for call in using for vendor in call.vendors} if calls else {*map(vendor_of, needs.architectures)}
     assembled = any(call.assembles and "nvidia" in call.vendors for call in calls)
     if not ("nvidia" in vendors or assembled or _calls_cuda(commands)):
-        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, (*spec.gpu, *cards))} else []
+        gpus = spec.gpu or (() if needs.architectures else cards)
+        return ["ROCm"] if "amd" in {*vendors, *map(vendor_of, gpus)} else []
     if "amd" not in vendors:
         return ["CUDA"]
     return ["ROCm", "CUDA"] if {*map(vendor_of, cards)} == {"amd"} else ["CUDA", "ROCm"]

@@ -137,3 +137,17 @@ def test_archives_stay_in_their_folder_and_their_room():
     for name, content in (("a.c.gz", gzip.compress(bytes(2000))), ("a.zip", zipped({"a": "x" * 600, "b": "x" * 600}))):
         with pytest.raises(DownloadError, match="exceed"):
             unpack(name, content, room=1000)
+
+
+def test_an_attached_project_is_the_job(site):
+    project = zipped({"app/CMakeLists.txt": b"project(app C)\n", "app/main.c": b"int main;\n"})
+    job = Submission.model_validate(draft_report("clang crashes", attach(site, "app.zip", project)).job)
+    assert ("cmake -S app " in job.command, job.files, job.symptom.kind) == (True, {"app.zip": project}, "crash")
+
+
+def test_an_attached_archive_of_lld_is_the_job(site):
+    link = zipped(
+        {"repro/response.txt": b"--chroot .\na.o\n", "repro/version.txt": b"LLD 18.1.8\n", "repro/a.o": b"\0"}
+    )
+    job = Submission.model_validate(draft_report("lld crashes", attach(site, "repro.zip", link)).job)
+    assert (job.command, job.bad) == ("cd repro && ld.lld @response.txt", "18.1.8")

@@ -201,11 +201,11 @@ def test_a_patch_release_can_be_asked_for(channel, try_releases):
     ]
 
 
-def test_a_release_has_one_folder_that_grows_with_the_tools_and_can_be_moved(channel, try_releases, monkeypatch):
-    for command in ("llc", "llc && clang++ | FileCheck"):
+def test_a_job_sees_only_the_packages_that_it_needs_and_the_cache_can_be_moved(channel, try_releases, monkeypatch):
+    for command in ("llc && clang++ | FileCheck", "llc"):
         assert letters(try_releases(["15"], command=command).releases) == "g"
     cache = load_settings().cache
-    assert len([*cache.glob("tools/LLVM-15*/bin/llc")]) == 1
+    assert sorted(llc.with_name("clang++").exists() for llc in cache.glob("tools/LLVM-15*/bin/llc")) == [False, True]
     shutil.rmtree(channel)
     monkeypatch.setenv("CULPRIT_CACHE", str(cache.rename(cache.with_name("moved"))))
     assert letters(try_releases(["15"], command="llc && clang++ | FileCheck").releases) == "g"

@@ -14,6 +14,7 @@ from app.model.gpu.preflight import OldestClang, place
 from app.model.nodes import Requirements
 from app.model.spec import JobSpec
 from examples.history import History
+from tests.support.applications import fake_cuda
 from tests.support.inline import InlineNode
 from workers.context import TaskContext
 from workers.gpus.canary import toolchain_canary
@@ -134,18 +135,11 @@ def test_the_openmp_canary_takes_the_jobs_own_flags():
     assert canary.compile == f'clang -O1 {NVIDIA} -foffload-lto "$KERNELS/openmp.c" -o canary'
 
 
-def cuda(folder, version, architectures):
-    (ptxas := folder / "bin" / "ptxas").parent.mkdir(parents=True)
-    ptxas.write_text(f'#!/bin/sh\necho "release {version}, V{version}.1; sm_35 is gone; {architectures.split()}"\n')
-    ptxas.chmod(0o755)
-    return str(folder)
-
-
 @pytest.fixture
 def old_clang(home, repo, tmp_path, open_service, host):
     """Resolves jobs on a tree whose older end knows what clang 14 does."""
     toolkits = [
-        cuda(tmp_path / v, v, known)
+        fake_cuda(tmp_path / v, v, known)
         for v, known in {"11.2": "sm_70", "11.5": "sm_70", "12.4": "sm_70 sm_80 sm_90"}.items()
     ]
     (config := home / "culprit.toml").write_text(config.read_text().replace("toolkits = []", f"toolkits = {toolkits}"))
