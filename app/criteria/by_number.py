@@ -37,10 +37,15 @@ class ByNumber(Criterion):
         return _RUNS if samples.spec.metric else 0
 
     @classmethod
-    def from_both(cls, samples: Samples, good: Sequence[Run]) -> Criterion | NoCriterion:
+    def without_threshold(cls, samples: Samples) -> ByNumber:
         metric = samples.spec.metric
         assert metric
-        criterion = cls(**samples.shared, step=metric.step or samples.spec.reproducer.last_step, pattern=metric.pattern)
+        return cls(**samples.shared, step=metric.step or samples.spec.reproducer.last_step, pattern=metric.pattern)
+
+    @classmethod
+    def from_both(cls, samples: Samples, good: Sequence[Run]) -> Criterion | NoCriterion:
+        criterion, metric = cls.without_threshold(samples), samples.spec.metric
+        assert metric
         bads, goods = (sorted(criterion.numbers(runs[:_RUNS])) for runs in (samples.bad, good))
         if len(bads) < _RUNS - 2:
             return TooFewNumbers("bad", len(bads), _RUNS)

@@ -36,6 +36,7 @@ from app.model.spec import Submission
 from app.model.value import explain
 
 _NEEDS_A_CHECK = ("wrong-result", "missed-optimisation")
+_SHOWS_BY_ITSELF = ("crash", "assertion", "error", "hang")
 _WAS_BETTER = r"(?i)regress|used to|no longer|previous|\bsince\b|anymore"
 
 
@@ -106,6 +107,7 @@ class _Drafter:
             if attempt or complaint.symptom != "none" or complaint.is_vague:
                 self._add_readings(Readings(ranked, right, self.sources, files, proposer), gpu_origin)
             self._ask_for_a_check(complaint)
+        self._doubt_trunk(complaint)
         self._drop_what_a_job_refuses()
         found = {"tool": tool_origin, "gpu_arch": gpu_origin, "symptom": complaint.origin}
         found["signature"] = complaint.origin if complaint.signature else ""
@@ -144,6 +146,12 @@ class _Drafter:
             self._set("suspects", [mention.revision for mention in commits], commits[0].origin)
         self.notes += [f"The report suspects pull request {m.spelled}." for m in versions.suspects if not m.revision]
         return Reported(**{end: mention.spelled for end, mention in ends.items() if mention})
+
+    def _doubt_trunk(self, complaint: Complaint) -> None:
+        """The trunk of a report is that of its day. A failure that shows by itself can be looked for."""
+        if self.job.get("bad") == "trunk" and complaint.symptom in _SHOWS_BY_ITSELF and "find" not in self.job:
+            del self.job["bad"], self.origins["bad"]
+            self.notes.append("Trunk may have changed since the report, so the newest revision that fails is taken.")
 
     def _holds_the_inputs_of(self, attempt: Attempt) -> bool:
         return bool(attempt.inputs) and {*attempt.inputs} <= {source.name for source in self.sources}

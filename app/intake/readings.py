@@ -14,7 +14,8 @@ from app.intake.printouts import find_listing
 from app.intake.proposals import Proposer
 from app.intake.scripts import Scripts, ScriptWriter
 from app.intake.sources import Source, match_sources, rivals_of
-from app.model.shell import is_valid
+from app.model.gpu.offload import compiles
+from app.model.shell import commands_in, is_valid
 from app.model.spec import MAX_ALTERNATIVES, SymptomKind
 
 _MOST_TYPED = 3
@@ -51,6 +52,8 @@ class Readings:
     def kind(self) -> SymptomKind | None:
         is_run = any(attempt.run or attempt.tool == "lli" for attempt in self.attempts[:1])
         is_program = any(has_main(source) and source.family != "ll" for source in self.files.values())
+        # Of sources that the report does not hold, only the command tells.
+        is_program |= not self.files and any(_links(attempt) for attempt in self.attempts[:1])
         is_checked = any(re.search(r"\b(?:FileCheck|grep|diff|cmp)\b", attempt.text) for attempt in self.attempts[:1])
         return kind_of(self.proposer.complaint, can_run=is_run or is_program, is_checked=is_checked)
 
@@ -115,6 +118,10 @@ def inputs_of(attempt: Attempt, sources: Sequence[Source]) -> dict[str, Source]:
     """The source whose comments hold the commands comes first."""
     ordered = sorted(sources, key=lambda source: not (source.passage and source.passage is attempt.source))
     return {} if attempt.holds_its_input else match_sources(ordered, attempt.inputs, attempt.tool)
+
+
+def _links(attempt: Attempt) -> bool:
+    return any(call.links for call in compiles(commands_in(attempt.text)))
 
 
 def _guess(command: str) -> Attempt:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile, groupby
 
+from app.criteria.by_number import ByNumber
 from app.criteria.criterion import Criterion, Tally
 from app.criteria.failure import ABORTS, Failure
 from app.criteria.learner import criterion_of
@@ -61,7 +62,7 @@ class Verdicts:
         tally = self._tallies[version]
         run = self.criterion.example(self.survey.runs(version), tally.verdict)
         assert run
-        doubt = self._why_not_good() if tally.verdict == "good" else None
+        doubt = self._why_not_good(run) if tally.verdict == "good" else None
         doubt = self._why_not_bad(version, run) if tally.bad else doubt
         verdict = "other" if doubt else tally.verdict
         return ReleaseVerdict(version=version, verdict=verdict, reason=doubt or tally.reason, output=run.transcript)
@@ -79,7 +80,7 @@ class Verdicts:
         is_apart = any(tally.verdict == "good" and low < version_key(v) < high for v, tally in self._tallies.items())
         return reason if is_apart and not self.criterion.is_surely_bad(run) else None
 
-    def _why_not_good(self) -> str | None:
+    def _why_not_good(self, run: Run) -> str | None:
         """Good means that a release does not show the failure that was seen, so that takes having seen it."""
         assert self.criterion
         survey = self.survey
@@ -92,7 +93,10 @@ class Verdicts:
             return None
         if survey.spec.is_guess and survey.samples.kind != "any":  # where any failure would do, none can be missed
             return "passes, but the command is a guess that has shown the failure nowhere"
-        if survey.spec.metric or survey.samples.passing_tells_nothing:
+        if survey.spec.metric:
+            numbers = ByNumber.without_threshold(survey.samples).numbers([run])
+            return f"measures {numbers[0]:.6g}, but the ends give no threshold" if numbers else "prints no such number"
+        if survey.samples.passing_tells_nothing:
             return "exits 0, and nothing tells whether its output is the wrong one"
         return None
 

@@ -288,3 +288,15 @@ def test_a_saved_draft_is_a_job_file(tmp_path):
 def test_a_report_without_an_input_is_told_what_stands_in_the_way(body, why):
     (request,) = read(body).request
     assert why in request
+
+
+def test_a_wrong_result_of_a_linked_offload_program_is_run_though_its_sources_are_elsewhere():
+    body = "The tests give wrong results.\n```\nclang -O2 -fopenmp --offload-arch=sm_70 a.c b.c -o test\n```\n"
+    job = draft_report("Wrong results", body, offline=True).job
+    assert (job["run"], job["gpu"], "-S" in job["command"]) == ("./test", "sm_70", False)
+
+
+def test_the_trunk_of_a_report_is_not_taken_for_todays():
+    body = "On trunk, `llc a.ll` crashes.\n```llvm\ndefine void @f() {\n  ret void\n}\n```\n"
+    draft = draft_report("Crash", body, offline=True)
+    assert (draft.reported.bad, draft.job.get("bad"), "bad" in draft.missing) == ("trunk", None, False)

@@ -162,3 +162,9 @@ def test_a_number_that_the_job_prints_is_judged_on_the_releases(node_on):
     node = node_on(*(f"echo 'Used {count} registers'" for count in (32, 32, 64)))
     job = node.bisect(good="14", bad="16", metric={"pattern": r"Used (\d+)"}, stop_after="releases")
     assert (letters(job.releases), job.conclusion.good) == ("ggb", "15.0.0")
+
+
+def test_where_the_ends_measure_the_same_each_release_still_shows_its_number(node_on):
+    node = node_on(*(f"echo 'Used {count} registers'" for count in (32, 40, 32)))
+    job = node.bisect(good="14", bad="16", metric={"pattern": r"Used (\d+)"}, stop_after="releases")
+    assert (letters(job.releases), job.releases[1].reason) == ("ooo", "measures 40, but the ends give no threshold")
