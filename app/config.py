@@ -4,9 +4,9 @@ import re
 import tomllib
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import InputError
 from app.model.spec import BuildOptions, Script
@@ -17,6 +17,9 @@ from app.secrets import remember_secrets_of
 LLVM_REPO = "https://github.com/llvm/llvm-project.git"
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Address = Annotated[str, AfterValidator(remember_secrets_of)]
+_URL = r"^https?://\S+$"
+ARCHIVE_REVISION = r"\d\d(\.\d+){0,2}|[0-9a-f]{7,40}"
+ArchivePart = Literal["clang", "clang-tools-extra", "lld", "mlir", "flang", "openmp"]
 Version = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]
 
 
@@ -26,6 +29,27 @@ def _mountable(folder: Path) -> Path:
             f"{folder} would hide a folder of the sandbox's own; name one that lies elsewhere, or inside it"
         )
     return folder
+
+
+class Archives(UserInput):
+    """Toolchains that someone else has built: one top folder, with bin/ in it."""
+
+    url: Annotated[Address, Field(pattern=_URL)]
+    revisions: Annotated[tuple[Annotated[str, AnyCase, Field(pattern=f"^({ARCHIVE_REVISION})$")], ...], OneOrMany] = ()
+    """Versions or commits."""
+    index: Annotated[Address, Field(pattern=_URL)] | None = None
+    """A list of more, with one on each line."""
+    assertions: bool = False
+    without: Annotated[tuple[Annotated[ArchivePart, AnyCase], ...], OneOrMany] = ()
+    """A job that needs one of these does not fetch them. `openmp` means offloading."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if "{revision}" not in self.url:
+            raise ValueError("the URL of archives needs {revision} in it, where each one's name differs")
+        if not (self.revisions or self.index):
+            raise ValueError("no archive is named; add 'revisions' or 'index'")
+        return self
 
 
 class Project(UserInput):
@@ -41,6 +65,7 @@ class Project(UserInput):
     """Toolchains that are already on the nodes, by version."""
     release_channel: str = "conda-forge"
     """Where other releases come from; nowhere, if empty."""
+    archives: Annotated[tuple[Archives, ...], OneOrMany] = ()
 
     @property
     def is_local(self) -> bool:

@@ -1,67 +1,94 @@
-"""Whether pasted reports get the right verdicts on the releases: `python -m benchmarks.reports FOLDER [NAME...]`.
+"""Whether reports drawn at random get true verdicts on the releases: `python -m benchmarks.reports DIR DRAW`.
 
-Each subfolder has the number of an llvm-project issue, and holds its opening post as report.md, and title.txt.
-report_labels/ has the model-labelled verdicts by major. The report goes untouched to `culprit releases`, and no link
-is followed. The last line is JSON.
+DIR holds issues of llvm-project as NUMBER/discussion.md: a title, `## Body`, and `### Comment N - NAME` for each reply.
+Those with an even number and a code block in the body are shuffled by a fixed seed, and each draw is the next 40.
+report_labels/DRAW.jsonl has their model-labelled verdicts, by major. No link is followed.
 """
 
+import argparse
 import json
-import subprocess
-import sys
+import random
+import re
 import time
 from collections import Counter
 from pathlib import Path
-from statistics import median
-from typing import Any
 
+from app.errors import InputError
+from app.intake.draft import draft_report
+from app.jobs.service import Service
+from app.model.result import JobResult
+from app.settings import load_settings
+from tests.support.inline import InlineNode
+from workers.packages.host import Host
+
+DRAWN = 40
 _LABELS = Path(__file__).with_name("report_labels")
 
 
-def answer_to(report: Path, title: str) -> dict[str, Any]:
-    arguments = ["releases", str(report), f"--title={title}", "--offline", "--json", "--set=explain=false"]
-    done = subprocess.run([sys.executable, "-m", "culprit", *arguments], capture_output=True, text=True, check=False)
-    return json.loads(done.stdout) if done.stdout else {"releases": [], "summary": done.stderr.splitlines()[-1]}
+def read_thread(path: Path) -> tuple[str, str, list[str]]:
+    """The title, the body and the replies."""
+    head, _, rest = path.read_text(errors="replace").partition("\n## Body\n")
+    body, _, comments = rest.partition("\n## Comments\n")
+    parts = re.split(r"(?m)^### Comment \d+ - (.*)$", comments)
+    replies = [text for author, text in zip(parts[1::2], parts[2::2], strict=True) if not author.endswith("bot")]
+    return head.partition("\n")[0].removeprefix("# "), body, replies
 
 
-def is_right(seen: str | None, true: str) -> bool:
-    """Where the labeller's command could not judge a release, Culprit's may find it good."""
-    return seen == true or (true == "other" and seen in ("good", None))
+def drawn(folder: Path, draw: int) -> list[int]:
+    numbers = sorted(int(path.parent.name) for path in folder.glob("*[02468]/discussion.md"))
+    numbers = [number for number in numbers if "```" in read_thread(folder / str(number) / "discussion.md")[1]]
+    random.Random(1).shuffle(numbers)
+    return numbers[(draw - 1) * DRAWN : draw * DRAWN]
 
 
-def grade(answer: dict[str, Any], seen: dict[str, str], truth: dict[str, str]) -> str:
-    """An answer is confident unless it says that the reported symptom was not confirmed, or judges nothing."""
-    if all(is_right(seen.get(major), true) for major, true in truth.items()):
-        return "right"
-    wrongly_bad = any(seen.get(major) == "bad" and true != "bad" for major, true in truth.items())
-    wrongly_good = any(seen.get(major) == "good" and true == "bad" for major, true in truth.items())
-    is_confirmed = bool((answer.get("trial") or {"shown_on": True})["shown_on"])
-    if wrongly_bad or (wrongly_good and is_confirmed):
-        return "confidently wrong"
-    return "incomplete" if "bad" in seen.values() else "no answer"
+def new_node() -> InlineNode:
+    service = Service(settings := load_settings())
+    service.db.ensure_current()
+    return InlineNode(service, Host.prepare(settings, print))
 
 
-def main(folder: Path, names: list[str]) -> None:
-    labels = (json.loads(line) for path in _LABELS.glob("*.jsonl") for line in path.read_text().splitlines())
-    truths = {str(label["issue"]): label["verdicts"] for label in labels}
-    cases = [path.parent for path in sorted(folder.glob("*/report.md")) if path.parent.name in (names or truths)]
-    if not cases:
-        sys.exit(f"{folder} holds no */report.md; give the folder of the labelled reports.")
-    grades, seconds = Counter[str](), []
-    for case in cases:
-        truth, start = truths[case.name], time.monotonic()
-        answer = answer_to(case / "report.md", (case / "title.txt").read_text().strip())
-        seconds.append(time.monotonic() - start)
-        seen = {release["version"].partition(".")[0]: release["verdict"] for release in answer["releases"]}
-        grades[result := grade(answer, seen, truth)] += 1
-        letters = ["".join(each.get(str(major), "-")[0] for major in range(13, 24)) for each in (truth, seen)]
-        print(
-            f"{case.name:26} {' '.join(letters)} {seconds[-1]:4.0f} s  {result:18} {answer['summary'][:150]}",
-            flush=True,
-        )
-    print(json.dumps({"reports": len(cases), "median_seconds": round(median(seconds), 1), **grades}))
+def answer_to(node: InlineNode, title: str, body: str, replies: list[str]) -> tuple[JobResult | None, str]:
+    """The job, if there is anything to run, and the last thing that its user reads."""
+    draft = draft_report(title, body, offline=True, replies=replies)
+    if not draft.runnable:
+        return None, draft.why_no_input or "There is nothing to run."
+    try:
+        node.announce()
+        job = node.bisect(**draft.job, stop_after="releases", explain=False)
+    except InputError as error:
+        return None, str(error)
+    if job.conclusion:
+        return job, job.conclusion.summary
+    return job, job.error.message if job.error else f"It waits for {job.waiting_for}."
+
+
+def grade(seen: dict[str, str], truth: dict[str, str]) -> str:
+    """A report has an answer if some release shows its failure."""
+    if any({verdict, truth.get(major)} == {"good", "bad"} for major, verdict in seen.items()):
+        return "false"
+    if "bad" not in truth.values():
+        return "false" if "bad" in seen.values() else "rightly no answer"
+    is_whole = all(seen.get(major) == "bad" for major in truth if truth[major] == "bad")
+    return "right" if is_whole else "missed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("draw", type=int)
+    parser.add_argument("only", type=int, nargs="*", help="Just these of the draw's issues.")
+    options, node, grades = parser.parse_args(), new_node(), Counter[str]()
+    labels = map(json.loads, (_LABELS / f"{options.draw}.jsonl").read_text().splitlines())
+    truths = {label["issue"]: label["verdicts"] for label in labels}
+    for number in options.only or drawn(options.folder, options.draw):
+        started = time.monotonic()
+        job, said = answer_to(node, *read_thread(options.folder / str(number) / "discussion.md"))
+        seen = {release.version.partition(".")[0]: release.verdict for release in job.releases} if job else {}
+        grades[result := grade(seen, truths[number])] += 1
+        letters = ["".join(each.get(str(major), "-")[0] for major in range(13, 24)) for each in (truths[number], seen)]
+        print(f"{number:6} {' '.join(letters)} {time.monotonic() - started:4.0f} s  {result:18} {said}", flush=True)
+    print(json.dumps(grades))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main()

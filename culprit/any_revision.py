@@ -1,22 +1,17 @@
 """Runs a user's command in their own folder, with one revision's tools."""
 
 import shlex
-import socket
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from app.builds.records import add_build, mark_lost, stored_digest
+from app.builds.records import mark_lost, stored_digest
 from app.db.models import Job
-from app.errors import InputError, MachineError
+from app.errors import InputError
 from app.jobs.service import Service
 from app.jobs.submission import files_of, find_job
-from app.model.builds.errors import BuildError
-from app.model.builds.estimate import first_build_of
-from app.model.builds.recipe import Recipe
 from app.model.builds.tools import tools_in
 from app.model.nodes import Requirements
 from app.model.reproducer import Reproducer
@@ -26,11 +21,9 @@ from app.model.spec import MAX_FILE_BYTES, JobSpec
 from app.model.targets import Commit, Release
 from app.model.usage import Usage
 from app.planner.tasks import OnToolchain
-from app.queue.outcomes import BuildEnded, Prepared
-from app.report.sentences import first_build
+from app.queue.outcomes import Prepared
 from culprit import terminal
-from culprit.progress import activity
-from workers.building.builder import build
+from culprit.building import build_here
 from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
@@ -97,6 +90,7 @@ class Shell:
     def run(self, argv: Sequence[str]) -> int:
         service, request, context = self.service, self.request, TaskContext(terminal.say)
         project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
+        project = project.model_copy(update={"archives": ()})  # a stranger's programs run only in the sandbox
         pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
         mirror = Mirror(service.settings.home, project, context)
         preparation = Preparation(
@@ -107,17 +101,22 @@ class Shell:
             [pool.equipment],
             cache,
             self.host,
+            stores.current,
             context,
             request.usage,
         )
         prepared = _as_release(preparation) or resolve_job(preparation, mirror)
         recipe, ends = prepared.setup.recipe, prepared.ends
         store = stores.current
-        runner = Runner(recipe, request.files, project, cache, service.config.limits, self.host, store, pool, context)
+        node = (cache, service.config.limits, self.host, store, pool)
+        runner = Runner(recipe, request.files, request.spec.project, project, *node, context)
         on = Requirements.of(request.spec, prepared.setup.placement).model_copy(update={"gpus": ()})
         where = {"configuration": recipe.key, "on": on}
         if not (ends and ends.bad):
-            *first, last = (OnToolchain(target=Release(version), **where) for version in prepared.setup.offers[0])
+            *first, last = (
+                OnToolchain(target=Release(version), with_assertions=version in prepared.setup.with_assertions, **where)
+                for version in prepared.setup.offers[0]
+            )
             for release in first:
                 with suppress(InputError):  # it cannot be installed
                     return self._start(argv, runner, release)
@@ -132,7 +131,9 @@ class Shell:
         except BuildLostError as lost:
             with service.db.write() as session:
                 mark_lost(session, lost.digest, store.id)
-        digest = self._build(commit, recipe, mirror, stores)
+        digest = build_here(
+            commit, Source(request.spec.project, request.local_repo, mirror.name, recipe), mirror, stores
+        )
         return self._start(
             argv, replace(runner, store=stores.current), OnToolchain(target=commit, digest=digest, **where)
         )
@@ -146,25 +147,6 @@ class Shell:
             assert gpus
             gpus.attach(sandbox, tools, runner.context)
             return sandbox.run_here(argv)
-
-    def _build(self, commit: Commit, recipe: Recipe, mirror: Mirror, stores: Stores) -> str:
-        context, cost = TaskContext(terminal.say), first_build_of(recipe, None)
-        source = Source(self.request.spec.project, self.request.local_repo, mirror.name, recipe)
-        terminal.say(f"Building {commit}. {first_build(cost)}" if cost else f"Building {commit}")
-        with ThreadPoolExecutor(1) as thread, activity() as show:
-            building = thread.submit(build, commit, source, mirror, stores, context)
-            try:
-                while wait([building], 0.25).not_done:
-                    show(context.last_line or "")
-            finally:
-                context.stop.set()
-        ended: BuildEnded = building.result()
-        if not ended.digest:
-            raise MachineError(f"{commit} does not build ({BuildError.read(ended.output).line}); try a neighbour.")
-        with self.service.db.write() as session:
-            add_build(session, recipe, commit, ended, socket.gethostname())
-        stores.settle(ended.series)
-        return ended.digest
 
 
 def _as_release(preparation: Preparation) -> Prepared | None:

@@ -30,7 +30,8 @@ def complain(message: str) -> None:
 
 def release_line(release: ReleaseVerdict) -> Text:
     verdict = (f"{release.verdict:5}", COLOURS[release.verdict])
-    return Text.assemble(f"{release.version:12}  ", verdict, plain(f"  {shorten(release.reason, 160)}".rstrip()))
+    reason = " ".join(filter(None, ["(with assertions)" if release.assertions else "", shorten(release.reason, 160)]))
+    return Text.assemble(f"{release.version:12}  ", verdict, plain(f"  {reason}".rstrip()))
 
 
 def print_lines(lines: Sequence[Text], *, crop: bool = False) -> None:

@@ -23,7 +23,7 @@ def start_passes(service: Service) -> None:
             title=f"Build ahead for {ahead.command[:100]}",
             project=ahead.project,
             spec=JobSpec(project=ahead.project, command=ahead.command, build=ahead.build),
-            coverage=Coverage(commits=ahead.commits, every=ahead.every),
+            coverage=Coverage(commits=ahead.commits, every=ahead.every, releases=ahead.releases),
             idempotency_key=f"{name}{now():%Y-%m-%dT%H}",
         )
         with suppress(IntegrityError), service.db.write() as session:

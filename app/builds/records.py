@@ -26,7 +26,7 @@ _NEWEST = 200
 _EVICTION_IS_REMEMBERED = timedelta(days=7)
 _ATTEMPTS = select(
     *(Build.id, Build.target, Build.configuration, Build.node, Build.digest, Build.store),
-    *(Build.output, Build.job_id, Build.created_at, Build.is_upkeep, Build.evicted_at),
+    *(Build.output, Build.job_id, Build.created_at, Build.is_upkeep, Build.evicted_at, Build.release),
     cast(Build.needs, Text).label("needs"),
 )
 
@@ -71,6 +71,16 @@ def stored_digest(service: Service, recipe: Recipe, target: Buildable, store: st
     return best.digest if best else None
 
 
+def built_releases(service: Service, project: str, recipe: Recipe, store: str) -> dict[str, str]:
+    """The digests of the stored builds that serve this recipe as releases, by version."""
+    of_releases = select(Build).join(Series, IN_SERIES).where(Build.release.is_not(None), Series.project == project)
+    with service.db.read() as session:
+        builds = session.scalars(of_releases.where(Build.family == recipe.family, Build.store == store)).all()
+    any_speed = not recipe.needs.optimize  # a slow build would seem to hang
+    fitting = (each for each in builds if _serves(recipe, each.configuration, each.needs, at_any_speed=any_speed))
+    return {str(build.release): str(build.digest) for build in fitting if build.needs.assertions}
+
+
 def _serves(recipe: Recipe, configuration: str, needs: Needs, *, at_any_speed: bool) -> bool:
     if needs == recipe.needs:  # but an earlier version may have built it in another way
         return configuration == recipe.key
@@ -96,6 +106,7 @@ def attempts_for(
     serves = cache(lambda key, needs: _serves(recipe, key, needs_of(needs), at_any_speed=at_any_speed))
     keys = [*(line.commits if line else ()), *(target.key for target in met)]
     keys += filter(None, [job.known_good, job.ends.tip if job.ends else None])
+    keys += [tag.commit for tag in job.ends.releases] if job.ends and job.coverage else []
     attempts = []
     for build in _rows(service, session, recipe.family, keys):
         own = build.job_id == job.id
@@ -104,7 +115,8 @@ def attempts_for(
             error = None if build.digest else BuildError.read(build.output)
             made = (build.target, build.configuration, build.node, build.digest, build.store)
             was_evicted = bool(build.evicted_at and now() - build.evicted_at < _EVICTION_IS_REMEMBERED)
-            attempts.append(BuildAttempt(*made, error, own, needs_of(build.needs), build.is_upkeep, was_evicted))
+            kept = (build.is_upkeep, was_evicted, build.release)
+            attempts.append(BuildAttempt(*made, error, own, needs_of(build.needs), *kept))
     return attempts
 
 

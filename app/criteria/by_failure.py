@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -32,10 +33,12 @@ class ByFailure(Criterion):
         criterion = cls(**samples.shared, is_about_assertion=samples.kind == "assertion")
         if criterion.bad_when and not samples.symptom:
             return criterion
-        seen = list(filter(None, map(criterion._failure_in, samples.teaching)))
-        failures = [failure for failure in seen if samples.fits(failure)]
+        failures = criterion._fitting(samples, samples.teaching)
         if failures and samples.symptom:  # one defect changes its place and its words over the years
-            failures += filter(samples.fits, filter(None, map(criterion._failure_in, samples.beside)))
+            failures += criterion._fitting(samples, samples.beside)
+        elif failures:
+            unlike = [run for run in samples.beside if run.has_assertions != samples.bad[0].has_assertions]
+            failures += [each for each in criterion._fitting(samples, unlike) if _is_in_place_of(each, failures[0])]
         distinct = (each for index, each in enumerate(failures) if not any(map(each.matches, failures[:index])))
         proper, improper = samples.proper_errors(failures), samples.improper_errors(failures)
         return replace(criterion, failures=tuple(distinct), proper_errors=proper, improper_errors=improper)
@@ -73,6 +76,9 @@ class ByFailure(Criterion):
     def needs_assertions(self) -> bool:
         return self.is_about_assertion or (bool(self.failures) and all(map(_is_a_check, self.failures)))
 
+    def _fitting(self, samples: Samples, runs: Sequence[Run]) -> list[Failure]:
+        return [failure for run in runs if (failure := self._failure_in(run)) and samples.fits(failure, run)]
+
     def _failure_in(self, run: Run) -> Failure | None:
         if why_void(run, self.bad_when) or any(rule.holds(run) for rule in self.good_when):
             return None
@@ -88,6 +94,12 @@ class ByFailure(Criterion):
             and not shows(error.text, self.improper_errors)
         )
         return is_allowed or generalize(error.text) in self.proper_errors
+
+
+def _is_in_place_of(one: Failure, other: Failure) -> bool:
+    """An assertion stops the same pass that crashes without it."""
+    kinds = {one.kind, other.kind}
+    return "crash" in kinds and bool(kinds & {*ASSERTIONS}) and one.shares_pass(other)
 
 
 def _is_a_check(failure: Failure) -> bool:

@@ -84,7 +84,7 @@ class Failure:
         if (self.kind, self.step, self.exit_code) != (other.kind, other.step, other.exit_code):
             return "different"
         is_quoted = self.is_quoted or other.is_quoted
-        passes_differ = _differ(_plain_pass(self.pass_name), _plain_pass(other.pass_name), is_quoted)
+        passes_differ = not self.shares_pass(other)
         if self.kind != "crash":
             # An assertion in a header, such as that of cast<>, is shared by unrelated bugs.
             places_differ = self.file.endswith(".h") and not self._shares_stack(other)
@@ -98,6 +98,9 @@ class Failure:
         if passes_differ or _differ(self.text, other.text, is_quoted=False):
             return "different"
         return "perhaps" if self.frames or other.frames else "same"
+
+    def shares_pass(self, other: "Failure") -> bool:
+        return not _differ(_plain_pass(self.pass_name), _plain_pass(other.pass_name), self.is_quoted or other.is_quoted)
 
     def _shares_stack(self, other: "Failure") -> bool:
         """Inlining hides frames, so the top of one stack may lie deeper in the other."""

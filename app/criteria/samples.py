@@ -35,7 +35,7 @@ class Samples:
     claimed: frozenset[EndName] = frozenset()
     """The ends that someone vouches for. The others are only being tried."""
     are_releases: bool = False
-    """Then the toolchains lie far apart, and have no assertions."""
+    """Then the toolchains lie far apart, and have assertions only if their runs say so."""
     beside: Sequence[Run] = ()
     """On the neighbours of the failing toolchain, up to one that passes."""
     newer: Sequence[Run] = ()
@@ -120,13 +120,15 @@ class Samples:
             return None
         return (_OF_A_FEATURE, _OF_AN_EXCERPT) if self.kind == "accepts-invalid" else (_OF_A_FEATURE,)
 
-    def fits(self, failure: Failure) -> bool:
+    def fits(self, failure: Failure, run: Run | None = None) -> bool:
         """Whether it could be the failure that the job tells of."""
         if not (symptom := self.symptom):
             return failure.kind not in ("missing", "limit")
         match symptom.kind:
             case "assertion" | "crash":
-                return failure.kind in ABORTS and self._aborts_as_told(failure, symptom)
+                return failure.kind in ABORTS and self._aborts_as_told(
+                    failure, symptom, bool(run and run.has_assertions)
+                )
             case "error" if symptom.message:
                 return failure.kind in (*_ERRORS, "rejected", "fatal") and is_as_quoted(failure, symptom)
             case "error" | "any":
@@ -136,10 +138,10 @@ class Samples:
                 return not failure.is_compilers and failure.kind not in ("missing", "limit")
         return symptom.kind == "hang" and failure.kind == "timeout"
 
-    def _aborts_as_told(self, failure: Failure, symptom: Symptom) -> bool:
+    def _aborts_as_told(self, failure: Failure, symptom: Symptom, is_checked: bool) -> bool:
         # Without assertions a toolchain gets past the quoted one. With them it may stop before the quoted crash.
         if symptom.kind == "assertion":
-            is_in_its_place = not self.has_assertions and failure.kind not in ASSERTIONS
+            is_in_its_place = not (self.has_assertions or is_checked) and failure.kind not in ASSERTIONS
         else:
             is_in_its_place = failure.kind in ASSERTIONS
         if symptom.message and not is_in_its_place:

@@ -291,6 +291,7 @@ class Build(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     series: Mapped[str | None]  # no foreign key: it may be evicted before its builder has reported
     is_upkeep: Mapped[bool] = mapped_column(default=False)  # made by a worker that keeps every commit built
+    release: Mapped[str | None] = mapped_column(index=True)  # the version as which it serves
     listed_in: Mapped[str | None]  # the store whose public index names it
     check: Mapped[CheckResult | None]  # against a build from nothing
     checked_at: Mapped[datetime | None]

@@ -40,7 +40,9 @@ _SHOWS_BY_ITSELF = ("crash", "assertion", "error", "hang")
 _WAS_BETTER = r"(?i)regress|used to|no longer|previous|\bsince\b|anymore"
 
 
-def draft_report(title: str, body: str, *, offline: bool = False, comment: str = "") -> Draft:
+def draft_report(
+    title: str, body: str, *, offline: bool = False, comment: str = "", replies: Sequence[str] = ()
+) -> Draft:
     """Runs nothing. Unless `offline`, it follows links to allowed hosts, which can take some seconds.
 
     What a `comment` on the report holds comes before what the report does.

@@ -121,7 +121,8 @@ def _record_build(session: Session, job: Job, record: TaskRecord, ended: outcome
     if not ended.digest:
         record.fault, record.note = "unbuildable", f"does not build: {BuildError.read(ended.output).line}"
     build = add_build(session, recipe, task.target, ended, record.node)
-    build.job_id, build.is_upkeep = job.id, bool(job.coverage and job.coverage.every == 1)
+    build.job_id, build.release = job.id, task.release
+    build.is_upkeep = bool(job.coverage and job.coverage.every == 1 and not task.release)
 
 
 def _record_loss(session: Session, record: TaskRecord, digest: str) -> None:

@@ -64,6 +64,8 @@ class Conclusion(Value):
 class ReleaseVerdict(Value):
     version: str
     verdict: Verdict
+    assertions: bool = False
+    """Whether that toolchain has them."""
     reason: str = ""
     output: str = ""
     """What it printed in a run with that verdict. Long output keeps its ends and its telling lines."""

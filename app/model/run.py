@@ -43,6 +43,8 @@ class Run:
     steps: tuple[Step, ...]
     shadowed: tuple[str, ...] = ()
     """The system's programs that the toolchain has too. They must not stand in where another commit lacks them."""
+    has_assertions: bool = False
+    """Of a release or an archive. A commit's configuration says so itself."""
 
     def step(self, name: str) -> Step | None:
         return next((step for step in self.steps if step.name == name), None)

@@ -35,6 +35,21 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
+class Archived:
+    """A commit's toolchain that someone else has built."""
+
+    commit: str
+    kind: Literal["archived"] = "archived"
+
+    @property
+    def key(self) -> str:
+        return f"archived:{self.commit}"
+
+    def __str__(self) -> str:
+        return f"the archive of {self.commit[:12]}"
+
+
+@dataclass(frozen=True, slots=True)
 class Revert:
     """The commit `base`, with the change of `commit` taken out."""
 
@@ -65,7 +80,7 @@ class Sanitizers:
         return f"with -fsanitize={self.checks}"
 
 
-Target = Annotated[Commit | Release | Revert | Sanitizers, Field(discriminator="kind")]
+Target = Annotated[Commit | Release | Archived | Revert | Sanitizers, Field(discriminator="kind")]
 Buildable = Annotated[Commit | Revert, Field(discriminator="kind")]
 
 
@@ -74,6 +89,8 @@ def target_of(key: str) -> Target:
     match key.split(":"):
         case ["release", version]:
             return Release(version)
+        case ["archived", commit]:
+            return Archived(commit)
         case ["revert", commit, base]:
             return Revert(commit, base)
         case ["sanitizers", checks]:

@@ -14,7 +14,7 @@ from app.model.gpu.equipment import GpuMake
 from app.model.history import Ends
 from app.model.nodes import Requirements
 from app.model.run import Run
-from app.model.targets import Buildable, Commit, Revert, Target
+from app.model.targets import Buildable, Commit, Release, Revert, Target
 from app.planner.findings import Obstacle, OverBudget
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import BuildTarget, Candidate, RunTarget, Task, builders
@@ -152,6 +152,7 @@ class LikeEvidence:
             on=self.on,
             candidate=self.snapshot.candidate,
             lacking_gpu=self.lacking_gpu,
+            with_assertions=isinstance(target, Release) and target.version in self.snapshot.setup.with_assertions,
         )
         if not isinstance(target, Commit | Revert):
             candidate = Candidate(reproducer=self.snapshot.spec.reproducer, recipe=self.snapshot.recipe)

@@ -11,6 +11,7 @@ from app.planner.case import Case, Move
 from app.planner.commits.conclude import stopped_early
 from app.planner.commits.progress import progress_of
 from app.planner.findings import Answer, Bracket, Finding, Halt, OverBudget, Stopped
+from app.planner.goals.archives import narrow_by_archives
 from app.planner.goals.choose import choose_candidate
 from app.planner.goals.commits import find_commit, list_range
 from app.planner.goals.examine import examine_only, find_pass_as_a_clue
@@ -34,6 +35,7 @@ GOALS: tuple[Callable[[Case], Move | None], ...] = (
     rule_out_undefined_behaviour,
     find_pass_as_a_clue,
     stop_after_releases,
+    narrow_by_archives,
     find_commit,
 )
 """Each call asks them from the top, and the first that is not met decides."""

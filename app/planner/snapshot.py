@@ -13,7 +13,7 @@ from app.model.nodes import NodeInfo
 from app.model.result import Cost, Explanation, OneFile, Reduction
 from app.model.setup import Setup
 from app.model.spec import JobSpec
-from app.model.targets import Target
+from app.model.targets import Archived, Target
 from app.model.usage import Usage
 from app.planner.ordering.hints import Hints
 from app.planner.tasks import Candidate, GivenUp
@@ -86,6 +86,14 @@ class Snapshot:
     @property
     def recipe(self) -> Recipe:
         return self.setup.recipe
+
+    @cached_property
+    def archived(self) -> list[Archived]:
+        """Those on the line, in its order."""
+        named = {*self.setup.archived_commits}
+        lengths = {*map(len, named)}
+        commits = self.line.commits if self.line and named else ()
+        return [Archived(commit) for commit in commits if any(commit[:length] in named for length in lengths)]
 
     @cached_property
     def configuration(self) -> str:

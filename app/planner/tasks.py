@@ -57,6 +57,8 @@ class BuildTarget(Value):
     build_tools: BuildTools
     recipe: Recipe | None = None
     """If it is not the job's own, but one whose other commits are stored."""
+    release: str | None = None
+    """The version that the commit is, if its build is to serve as that release."""
     on: Requirements = Requirements()
     """Of the node that is to run it afterwards."""
     avoid: tuple[str, ...] = ()
@@ -83,6 +85,8 @@ class OnToolchain(Value):
     digest: str | None = None
     """Of the stored build. A release has none."""
     candidate: Candidate | None = None
+    with_assertions: bool = False
+    """For a release, which may be on offer both ways."""
     lacking_gpu: str | None = None
     """The step `run` needs this, and is left out."""
 

@@ -109,7 +109,7 @@ def _releases(releases: Sequence[ReleaseVerdict]) -> str:
     for (verdict, reason), alike in groupby(
         releases, lambda each: (each.verdict, each.reason if each.verdict == "other" else "")
     ):
-        versions = prose(", ".join(release.version for release in alike))
+        versions = prose(", ".join(each.version + " with assertions" * each.assertions for each in alike))
         why = f" ({code(reason, 200)})" if reason else ""
         lines.append(f"- **{verdict}**: {versions}{why}")
     return "\n".join(["Releases:", *lines[:_MOST_SENTENCES]])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from app.criteria.unlearned import NeverFailed
-from app.model.builds.estimate import estimate_search
+from app.model.builds.estimate import estimate_search, first_build_seconds
 from app.model.revisions import version_key
 from app.model.spec import JobSpec
 from app.planner.findings import ReleasesJudged, Stretch
@@ -32,6 +32,8 @@ def next_step(judged: ReleasesJudged, spec: JobSpec) -> str | None:
     """The one thing that would help."""
     if asked := judged.asked:
         majors = version_key(asked.first_bad)[0] - version_key(asked.last_good)[0] if asked.last_good else None
+        if judged.needs_assertions:
+            return _get_assertions(judged)
         return None if majors is None else _cost(judged, majors)
     is_blind = judged.needs_assertions and judged.has_passed
     if spec.is_guess and not is_blind:
@@ -46,8 +48,19 @@ def next_step(judged: ReleasesJudged, spec: JobSpec) -> str | None:
         return None  # each row says what stands in the way
     if not is_blind and (not spec.symptom or judged.passing_tells_nothing):
         return "If it exits 0 when it goes wrong, say what is wrong in 'bad_when', or give a 'reference'."
-    why = "Only builds with assertions can show it." if is_blind else "It may be newer, or show only with assertions."
+    if is_blind:
+        return _get_assertions(judged)
+    is_checked = any(row.assertions for row in judged.rows)
+    why = "It may be newer than the releases." if is_checked else "It may be newer, or show only with assertions."
     return " ".join(filter(None, [why, _cost(judged, 1)]))
+
+
+def _get_assertions(judged: ReleasesJudged) -> str:
+    cost = f", for about {duration(first_build_seconds(judged.needs))} of CPU each" if judged.needs else ""
+    return (
+        "Only builds with assertions can tell. To download Compiler Explorer's, add deploy/compiler-explorer.toml "
+        f"to the configuration. Or `culprit releases --assertions` builds the releases{cost}."
+    )
 
 
 def _cost(judged: ReleasesJudged, majors: int) -> str | None:

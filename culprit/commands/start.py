@@ -1,6 +1,7 @@
 """Commands that start a job."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer, echo
 
@@ -16,6 +17,7 @@ from culprit.commands.flags import (
     Set,
     StopAfter,
     bare_id,
+    local_repo,
     with_job_flags,
 )
 
@@ -52,6 +54,8 @@ def run(
 def releases(
     flags: JobFlags,
     versions: Annotated[str, Option(metavar="17.0.6,18", help="The newest of each major, if absent.")] = "",
+    assertions: Annotated[bool, Option("--assertions", help="First build and keep them with assertions.")] = False,
+    repo: Repo = None,
     output: Annotated[bool, Option("--output", help="Show what each release printed.")] = False,
     diff: Annotated[bool, Option("--diff", help="Show how that differs from the release before.")] = False,
     as_json: Json = False,
@@ -63,7 +67,9 @@ def releases(
     from culprit.jobfile import read_job
 
     job = read_job(flags, stop_after="releases", versions=versions.replace(",", " ").split() or None)
-    with open_client(remote=False, sandboxed=not no_sandbox) as client:
+    if assertions:
+        _build_releases(job, repo, sandboxed=not no_sandbox)
+    with open_client(remote=False, sandboxed=not no_sandbox, repo=repo) as client:
         following = Following(
             client,
             as_json,
@@ -72,6 +78,17 @@ def releases(
             detail="diff" if diff else "output" if output else None,
         )
         raise Exit(following.to_exit_code(client.submit(**job, notify=False)["id"]))
+
+
+def _build_releases(job: dict[str, Any], repo: Path | None, *, sandboxed: bool) -> None:
+    from culprit import terminal
+    from culprit.building import build_releases
+    from culprit.wiring import open_service
+    from workers.packages.host import Host
+
+    with open_service() as service:
+        host = Host.prepare(service.settings, terminal.say, sandboxed=sandboxed)
+        build_releases(service, host, job, local_repo(repo))
 
 
 @cli.command()

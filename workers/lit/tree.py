@@ -17,7 +17,7 @@ from app.model.builds.tools import BACKENDS
 from app.model.reproducers.run_lines import lit_steps
 from app.model.reproducers.tree_tests import suite_of
 from app.model.spec import MAX_FILE_BYTES, JobSpec
-from app.model.targets import Release, Sanitizers, Target
+from app.model.targets import Archived, Release, Sanitizers, Target
 from workers.history.checkout import tree_of
 from workers.history.mirror import Mirror
 from workers.history.revisions import release_tags
@@ -75,8 +75,8 @@ class TreeTests:
             raise InputError(f"this release has no test {self.paths[0]}")
         files = {_ARCHIVE: self._archive(tree, [*self._needed(tree, present)])} if present else {}
         facts = {
-            "backends": [*BACKENDS] if isinstance(target, Release) else needs.backends,
-            "assertions": needs.assertions and not isinstance(target, Release),
+            "backends": [*BACKENDS] if isinstance(target, Release | Archived) else needs.backends,
+            "assertions": needs.assertions and not isinstance(target, Release | Archived),
             "features": needs.features,
             "architecture": next(iter(needs.architectures), ""),
         }
@@ -88,6 +88,9 @@ class TreeTests:
     def _revision(self, target: Target) -> tuple[str, str]:
         """Its commit, and its tree."""
         assert not isinstance(target, Sanitizers)
+        if isinstance(target, Archived):
+            self.mirror.require([target.commit])
+            return target.commit, target.commit
         if not isinstance(target, Release):
             commit = getattr(target, "base", target.key)
             return commit, tree_of(self.mirror, target)

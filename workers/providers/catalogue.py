@@ -1,52 +1,94 @@
 """The prebuilt releases that all providers together can offer a job."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from app.builds.records import built_releases, mark_lost
 from app.config import Project
 from app.errors import CulpritError, InputError, MachineError
 from app.model.builds.needs import Needs
+from app.model.builds.recipe import Recipe
 from app.model.revisions import newest_matching, version_key
+from app.model.targets import Archived, Release
+from workers.building.commands import BUILD_MOUNT
 from workers.context import TaskContext
 from workers.packages.conda import CONDA_FORGE
-from workers.packages.host import Host
+from workers.providers.archives import ArchivedToolchains
 from workers.providers.conda_forge import CondaReleases
 from workers.providers.debian import DebianReleases
 from workers.providers.provider import OLDEST_MAJOR, Folders, Provider, Remembered
 from workers.run.toolchain import Toolchain
+from workers.store.builds import BuildLostError, Store
+from workers.store.unpacked import unpacked_build
 
 
 @dataclass(frozen=True)
 class Catalogue:
+    project_name: str
     project: Project
-    needs: Needs
-    is_llvm: bool
+    recipe: Recipe
     cache: Path
-    host: Host
+    store: Store
     context: TaskContext
+
+    @property
+    def needs(self) -> Needs:
+        return self.recipe.needs
+
+    @property
+    def folders(self) -> Folders:
+        return Folders(self.project.releases, self.recipe.name == "llvm")
+
+    @cached_property
+    def built(self) -> dict[str, str]:
+        """The digests of the releases that were built here with assertions, by version. They come first."""
+        return built_releases(self.store.service, self.project_name, self.recipe, self.store.id)
+
+    @cached_property
+    def _archives(self) -> list[ArchivedToolchains]:
+        """Without those whose index cannot be read."""
+        listed = []
+        for config in self.project.archives if self.recipe.name == "llvm" else ():
+            archives = ArchivedToolchains(config, self.needs, self.cache, self.store.host, self.context)
+            try:
+                archives.versions()
+                listed.append(archives)
+            except MachineError as error:
+                self.context.warn(f"{error} Going on without those archives.")
+        return listed
+
+    @property
+    def archived_releases(self) -> dict[str, bool]:
+        """By version, whether each has assertions. A job may ask to do without them."""
+        usable = [each for each in self._archives if self.needs.assertions or not each.config.assertions]
+        in_order = sorted(usable, key=lambda each: each.config.assertions)
+        return {version: each.config.assertions for each in in_order for version in each.versions()}
+
+    @property
+    def archived_commits(self) -> tuple[str, ...]:
+        return tuple(commit for each in self._archives for commit in each.commits())
 
     @cached_property
     def providers(self) -> list[Provider]:
         """The preferred one first. conda-forge has neither OpenMP's device runtime nor a usable flang."""
         needs, channel = self.needs, self.project.release_channel
-        debian = DebianReleases(needs, self.cache, self.host, self.context)
+        debian = DebianReleases(needs, self.cache, self.store.host, self.context)
         conda = CondaReleases(needs, channel, self.cache, self.context)
         remote: list[Provider] = [conda, debian] if channel == CONDA_FORGE else [conda]
         if needs.offload:
             remote.append(replace(conda, offload_helpers=False))
         if {"openmp", "flang"} & {*needs.runtimes, *needs.offload, *needs.projects}:
             remote = [debian]
-        if not (channel and self.is_llvm):
+        if not (channel and self.recipe.name == "llvm"):
             remote = []
-        return [
-            Folders(self.project.releases, self.is_llvm),
-            *(Remembered(p, self.cache, self.context) for p in remote),
-        ]
+        return [self.folders, *(Remembered(each, self.cache, self.context) for each in remote)]
 
     @cached_property
     def _lists(self) -> tuple[list[list[str]], list[MachineError]]:
-        lists, errors = [], []
+        lists, errors = [[*self.built]], []
         for provider in self.providers:
             try:
                 lists.append(list(provider.versions()))
@@ -76,10 +118,37 @@ class Catalogue:
         why = str(errors[0]) if errors else f"no prebuilt release of it has {parts}"
         return {str(major): why for major in range(oldest, max(majors)) if major not in majors}
 
-    def toolchain(self, version: str) -> Toolchain:
-        """From the first provider that can install it."""
+    @contextmanager
+    def open(self, target: Release | Archived, *, with_assertions: bool = False) -> Iterator[Toolchain]:
+        if isinstance(target, Archived):
+            yield self._of_commit(target.commit)
+        elif with_assertions and target.version in self.built:
+            with self._unpacked(self.built[target.version]) as folder:
+                yield Toolchain(folder, self.recipe.name == "llvm", BUILD_MOUNT, has_assertions=True)
+        else:
+            archives = [each for each in self._archives if each.config.assertions == with_assertions]
+            yield self.installed(target.version, [*([] if with_assertions else self.providers), *archives])
+
+    @contextmanager
+    def _unpacked(self, digest: str) -> Iterator[Path]:
+        try:
+            with unpacked_build(digest, None, self.store, self.context) as folder:
+                yield folder
+        except BuildLostError:
+            with self.store.service.db.write() as session:
+                mark_lost(session, digest, self.store.id)
+            raise InputError("Its stored build with assertions is gone or damaged.") from None
+
+    def _of_commit(self, commit: str) -> Toolchain:
+        for archives in self._archives:
+            if named := next(filter(commit.startswith, archives.commits()), None):
+                return archives.toolchain(named)
+        raise InputError(f"The archive of {commit[:12]} is no longer on offer.")
+
+    def installed(self, version: str, providers: Sequence[Provider]) -> Toolchain:
+        """From the first that can install it."""
         errors: list[CulpritError] = []
-        for provider in self.providers:
+        for provider in providers:
             try:
                 is_offered = version in provider.versions()
             except MachineError as error:

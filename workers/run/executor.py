@@ -109,7 +109,8 @@ class Executor:
                 self._lay_out(folder)
                 yield partial(run_script, folder)
 
-        return Run(steps=run_steps(self.spec.reproducer.scripts, new_folder), shadowed=toolchain.shadowed)
+        steps = run_steps(self.spec.reproducer.scripts, new_folder)
+        return Run(steps=steps, shadowed=toolchain.shadowed, has_assertions=toolchain.has_assertions)
 
     def _on_gpu(
         self, gpus: GpuSetup, program: Callable[[Card], Step], canary: Callable[[Card], Step | None]

@@ -1,7 +1,7 @@
 """Opens a job's toolchains on this node, and runs its reproducer on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
 from app.model.run import Run
 from app.model.spec import JobSpec
-from app.model.targets import Release, Sanitizers
+from app.model.targets import Archived, Release, Sanitizers
 from app.model.usage import Usage
 from app.planner.tasks import OnToolchain, RunTarget
 from app.queue.outcomes import Ran
@@ -33,6 +33,7 @@ from workers.store.unpacked import unpacked_build
 class Runner:
     recipe: Recipe
     files: Mapping[str, bytes]
+    project_name: str
     project: Project
     cache: Path
     limits: Limits
@@ -53,7 +54,7 @@ class Runner:
             runs = executor.repeat(toolchain, task.times)
         assert executor.gpus
         tests = digest_of_tests(executor.files) if spec.lit else None
-        identity = task.target.version if isinstance(task.target, Release) else str(task.digest)
+        identity = task.target.version if isinstance(task.target, Release) else task.digest or task.target.key
         return Ran(runs, identity, executor.gpus.cards[0].gpu.make if executor.gpus.cards else None, tests)
 
     def run_sanitized(self, spec: JobSpec, files: Mapping[str, bytes], checks: str, *flags: str) -> Run:
@@ -75,20 +76,24 @@ class Runner:
         """It also gets the `helpers`, if it has such tools."""
         needs, is_llvm = self.recipe.needs, self.recipe.name == "llvm"
         with_lld = "lto" in needs.features
-        if not isinstance(where.target, Release):
+        if not isinstance(where.target, Release | Archived):
             assert where.digest
             tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
             with unpacked_build(where.digest, tools, self.store, self.context) as folder:
                 yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
             return
-        yield replace(self._release(where.target.version, helpers if is_llvm else ()), links_with_lld=with_lld)
+        with ExitStack() as held:
+            toolchain = None
+            if helpers and is_llvm:
+                with suppress(InputError, MachineError):
+                    toolchain = held.enter_context(self._prebuilt(where, helpers))
+            yield replace(toolchain or held.enter_context(self._prebuilt(where, ())), links_with_lld=with_lld)
 
-    def _release(self, version: str, helpers: Sequence[str]) -> Toolchain:
-        needs = self.recipe.needs
-        if helpers:
-            with suppress(InputError, MachineError):
-                return self.catalogue(needs.model_copy(update={"tools": (*needs.tools, *helpers)})).toolchain(version)
-        return self.catalogue(needs).toolchain(version)
+    def _prebuilt(self, where: OnToolchain, helpers: Sequence[str]) -> AbstractContextManager[Toolchain]:
+        assert isinstance(where.target, Release | Archived)
+        needs = self.recipe.needs.model_copy(update={"tools": (*self.recipe.needs.tools, *helpers)})
+        return self.catalogue(needs).open(where.target, with_assertions=where.with_assertions)
 
     def catalogue(self, needs: Needs) -> Catalogue:
-        return Catalogue(self.project, needs, self.recipe.name == "llvm", self.cache, self.host, self.context)
+        recipe = self.recipe.model_copy(update={"needs": needs})
+        return Catalogue(self.project_name, self.project, recipe, self.cache, self.store, self.context)

@@ -27,6 +27,8 @@ class Toolchain:
     library_folders: Sequence[str] = ("lib", "lib/*-linux-gnu")
     """Patterns, for the linker and the loader."""
     env: Mapping[str, str] = field(default_factory=dict)
+    has_assertions: bool = False
+    """Of a release or an archive."""
 
     @property
     def shadowed(self) -> tuple[str, ...]:

@@ -61,7 +61,7 @@ def _with_reducers(places: Sequence[OnToolchain], toolchains: list[Toolchain], r
     yield own_toolchain(runner.host)
     catalogue = runner.catalogue(Needs(tools=("llvm-reduce",), backends=(), assertions=False, optimize=True))
     with suppress(InputError, MachineError):
-        yield from (catalogue.toolchain(offer[0]) for offer in catalogue.usual_offers()[-1:])
+        yield from (catalogue.installed(offer[0], catalogue.providers) for offer in catalogue.usual_offers()[-1:])
 
 
 def make_one_file(task: MakeOneFile, spec: JobSpec, runner: Runner) -> Isolated:

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import assert_never
 
@@ -45,7 +45,7 @@ from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
 from workers.tasks.examining import find_pass, make_one_file, reduce_input
 from workers.tasks.preparation import Preparation
-from workers.tasks.resolution import offered_names, resolve_field, resolve_job
+from workers.tasks.resolution import newest_releases, offered_names, resolve_field, resolve_job
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
 TASK_SECONDS = 24 * 3600
@@ -142,7 +142,8 @@ class Handlers:
         files = self._tree_tests.texts() if self._tree_tests else self._files
         equipment = [self.node.equipment] if self.node.private else [self.node.equipment, *equipment_on_nodes(service)]
         tools, cache = self.node.build_tools, service.settings.cache
-        return Preparation(spec, files, self._project, tools, equipment, cache, self.host, self.context, usage)
+        node = (tools, equipment, cache, self.host, self.stores.current)
+        return Preparation(spec, files, self._project, *node, self.context, usage)
 
     def _resolve(self, task: tasks.ResolveRevisions) -> outcomes.Prepared:
         assignment = self.assignment
@@ -154,6 +155,9 @@ class Handlers:
                 raise MachineError(lacks_equipment(lacking))  # no other node will come, so the clone would be in vain
         prepared = resolve_job(preparation, self._mirror, assignment.ends)
         assert prepared.ends
+        if assignment.coverage and assignment.coverage.releases:
+            tags = newest_releases(self._mirror)
+            return replace(prepared, ends=prepared.ends.model_copy(update={"releases": tags}))
         adopt(self.stores.current, prepared.setup.recipe, [prepared.ends.tip], self.context)
         if not self.assignment.local_repo:
             publish_refs(self.service, self._spec.project, offered_names(self._mirror))
@@ -180,7 +184,8 @@ class Handlers:
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
         assignment, mirror = self.assignment, self._mirror
         source = Source(assignment.spec.project, assignment.local_repo, mirror.name, task.recipe or self._recipe)
-        return build(task.target, source, mirror, self.stores, self.context, is_ahead=bool(assignment.coverage))
+        is_ahead = bool(assignment.coverage) and not task.release  # an old release is as useful as a new one
+        return build(task.target, source, mirror, self.stores, self.context, is_ahead=is_ahead)
 
     def _runner(self) -> Runner:
         recipe = self._candidate.recipe if self._candidate else self._recipe
@@ -188,7 +193,8 @@ class Handlers:
             guarded = () if recipe.name == "llvm" else shadowed_so_far(session, self._job_id)
         node = (self.service.settings.cache, self.service.config.limits, self.host, self.stores.current, self.pool)
         usage = self.assignment.usage
-        return Runner(recipe, self._files, self._project, *node, self.context, guarded, usage, self._tree_tests)
+        name, project = self.assignment.spec.project, self._project
+        return Runner(recipe, self._files, name, project, *node, self.context, guarded, usage, self._tree_tests)
 
     @property
     def _candidate(self) -> tasks.Candidate | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from app.config import Project
+from app.criteria.samples import Samples
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs, infer_needs, with_used_tools
 from app.model.builds.recipe import BuildTools, Recipe
@@ -28,6 +29,7 @@ from workers.context import TaskContext
 from workers.gpus.toolkits import DOWNLOADS
 from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
+from workers.store.builds import Store
 
 Offer = tuple[str, ...]
 
@@ -46,6 +48,7 @@ class Preparation:
     """Of the workers."""
     cache: Path
     host: Host
+    store: Store
     context: TaskContext
     usage: Usage = field(default_factory=Usage)
 
@@ -97,17 +100,38 @@ class Preparation:
             mounts=[*map(str, self.host.site.mounts)],
         )
 
-    def setup(self, recipe: Recipe, placement: Placement, offers: Sequence[Offer], left_out: dict[str, str]) -> Setup:
+    def setup(
+        self, catalogue: Catalogue, placement: Placement, offers: Sequence[Offer], left_out: dict[str, str]
+    ) -> Setup:
+        recipe = catalogue.recipe
+        archives = self._archives(catalogue, offers)
+        offers = [rest for offer in offers if (rest := tuple(each for each in offer if each not in archives))]
+        with_assertions = [each for offer in offers for each in offer if each in catalogue.built]
         scouts = self._scouts(recipe, offers) if recipe.name == "llvm" and is_indirect(self.spec, self.files) else None
         return Setup(
             recipe=recipe,
             placement=placement,
             offers=tuple(offers),
             left_out=left_out,
+            with_assertions=(*with_assertions, *(version for version in archives if archives[version])),
+            archives=tuple(archives),
+            archived_commits=catalogue.archived_commits if self.spec.stop_after != "releases" else (),
             usage=self.usage,
             scouts=scouts,
             is_project=is_project(self.spec, self.files),
         )
+
+    def _archives(self, catalogue: Catalogue, offers: Sequence[Offer]) -> dict[str, bool]:
+        """By version, whether each has assertions. Only for those does one take the place of a release at hand."""
+        at_hand, spec = {version for offer in offers for version in offer}, self.spec
+        majors = {version_key(version)[0] for version in at_hand}
+        quotes_one = Samples(spec, are_releases=True).kind == "assertion"
+        return {
+            version: has_assertions
+            for version, has_assertions in (catalogue.archived_releases if offers else {}).items()
+            if version not in at_hand or (has_assertions and quotes_one and version not in catalogue.built)
+            if not spec.versions or version_key(version)[0] in majors
+        }
 
     def _scouts(self, recipe: Recipe, offers: Sequence[Offer]) -> tuple[str, ...]:
         """The good end gets the furthest. A tree's tests show their calls in their text, and differ in a release."""
@@ -119,7 +143,7 @@ class Preparation:
         return tuple(filter(None, [good, *sorted(versions, key=version_key)[:-3:-1]]))
 
     def catalogue(self, recipe: Recipe) -> Catalogue:
-        return Catalogue(self.project, recipe.needs, recipe.name == "llvm", self.cache, self.host, self.context)
+        return Catalogue(self.spec.project, self.project, recipe, self.cache, self.store, self.context)
 
     def for_releases(self) -> Setup:
         spec, project = self.spec, self.project
@@ -132,8 +156,8 @@ class Preparation:
         asked = [_offer_of(text, catalogue, "versions") for text in spec.versions]
         offers = dict.fromkeys([*(asked or usual), *self._ends(catalogue)])
         for version in project.releases.keys() & {offer[0] for offer in offers}:
-            catalogue.providers[0].toolchain(version)  # a wrong folder is the operator's to mend
-        return self.setup(recipe, placement, [*offers], {} if asked else catalogue.left_out())
+            catalogue.folders.toolchain(version)  # a wrong folder is the operator's to mend
+        return self.setup(catalogue, placement, [*offers], {} if asked else catalogue.left_out())
 
     def _ends(self, catalogue: Catalogue) -> list[tuple[str, ...]]:
         """Those that are prebuilt, or have a release of their major to stand in."""

@@ -47,8 +47,8 @@ def resolve_job(preparation: Preparation, mirror: Mirror, known: Ends | None = N
     oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
     placement, catalogue = preparation.placement(recipe, oldest), preparation.catalogue(recipe)
     offers = [] if spec.times_the_compiler else _offers(mirror, catalogue, good, bad, tip)
-    releases = _places_of(mirror, {version for offer in offers for version in offer}, tip)
-    setup = preparation.setup(recipe, placement, offers, catalogue.left_out() if offers else {})
+    setup = preparation.setup(catalogue, placement, offers, catalogue.left_out() if offers else {})
+    releases = _places_of(mirror, {*setup.archives, *(version for offer in offers for version in offer)}, tip)
     return Prepared(setup, ends.model_copy(update={"releases": releases}))
 
 
@@ -118,6 +118,12 @@ def _suspects(mirror: Mirror, spec: JobSpec, context: TaskContext) -> tuple[str,
         except InputError as error:
             context.say(f"Going on without the suspect {text}: {error}")
     return tuple(dict.fromkeys(commits))
+
+
+def newest_releases(mirror: Mirror) -> tuple[ReleaseTag, ...]:
+    """Of each major that Culprit can build, oldest first."""
+    newest = {version_key(version)[0]: version for version in sorted(release_tags(mirror), key=version_key)}
+    return _places_of(mirror, {version for major, version in newest.items() if major >= OLDEST_MAJOR}, trunk(mirror))
 
 
 def offered_names(mirror: Mirror) -> list[str]:

@@ -28,6 +28,7 @@ class BuildAttempt(NamedTuple):
     """Its node keeps every commit built."""
     was_evicted: bool = False
     """Lately, for lack of room."""
+    release: str | None = None
 
 
 class KnownBuilds:

@@ -18,7 +18,9 @@ _SEARCH_OVER_FIRST_BUILD = 6
 
 def estimate_search(needs: Needs, majors: int) -> tuple[int, float]:
     """The builds, and their CPU seconds."""
-    return math.ceil(math.log2(_COMMITS_PER_MAJOR * max(majors, 1))), _first_seconds(needs) * _SEARCH_OVER_FIRST_BUILD
+    return math.ceil(math.log2(_COMMITS_PER_MAJOR * max(majors, 1))), first_build_seconds(
+        needs
+    ) * _SEARCH_OVER_FIRST_BUILD
 
 
 def first_build_of(recipe: Recipe, spec: JobSpec | None) -> FirstBuild | None:
@@ -26,10 +28,10 @@ def first_build_of(recipe: Recipe, spec: JobSpec | None) -> FirstBuild | None:
     if recipe.name != "llvm":
         return None
     by_default = recipe.needs.optimize and spec is not None and spec.build.optimize is None and not spec.metric
-    return FirstBuild(cpu_seconds=_first_seconds(recipe.needs), optimized_by_default=by_default)
+    return FirstBuild(cpu_seconds=first_build_seconds(recipe.needs), optimized_by_default=by_default)
 
 
-def _first_seconds(needs: Needs) -> float:
+def first_build_seconds(needs: Needs) -> float:
     added = sum(_ADDED_SECONDS.get(part, 0) for part in (*needs.projects, *needs.backends))
     compiler = (_LLVM_SECONDS + added) * (_OPTIMIZED if needs.optimize else 1)
     return compiler + _RUNTIME_SECONDS if needs.runtimes else compiler

@@ -121,6 +121,8 @@ class Bisection:
         return self.line.position.get(tag.commit, self.line.position.get(tag.branch_point))
 
     def _release_positions(self) -> list[tuple[int, Verdict]]:
+        snapshot = self.evidence.snapshot
         verdicts = {release.version: release.verdict for release in self.releases.rows}
-        places = ((self.place_of(tag), verdicts.get(tag.version)) for tag in self.evidence.ends.releases)
+        places = [(self.place_of(tag), verdicts.get(tag.version)) for tag in self.evidence.ends.releases]
+        places += [(self.line.position[each.commit], self.releases.of_archive(each)) for each in snapshot.archived]
         return [(place, verdict) for place, verdict in places if verdict and place is not None and place < self.last]

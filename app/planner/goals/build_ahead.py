@@ -7,7 +7,7 @@ from app.model.value import UserInput
 from app.planner.evidence import LikeEvidence, Probe
 from app.planner.findings import BuiltAhead, Finding
 from app.planner.snapshot import Snapshot
-from app.planner.tasks import ListCommits, ResolveRevisions, Task
+from app.planner.tasks import BuildTarget, ListCommits, ResolveRevisions, Task
 
 # In a block, until one builds. Placing them by changes to widely included headers saves jobs nothing.
 _PLACES = (1 / 2, 3 / 4, 1 / 4)
@@ -18,6 +18,8 @@ class Coverage(UserInput):
     commits: int = Field(4096, ge=2, le=100_000)
     """How many of trunk's newest commits it covers."""
     every: int = Field(64, ge=1, le=4096)
+    releases: bool = False
+    """In the place of trunk's commits, the newest release of each major."""
 
     def start(self, length: int) -> int:
         """Where it starts in a whole history. Blocks are counted from the old end, so they stay put as trunk grows."""
@@ -32,6 +34,8 @@ def build_ahead(snapshot: Snapshot, coverage: Coverage) -> list[Task] | Finding:
     if not snapshot.ends:
         return [ResolveRevisions()]
     evidence = LikeEvidence.choose(snapshot, (), snapshot.configuration)
+    if coverage.releases:
+        return _build_releases(evidence) or Finding(BuiltAhead(snapshot.spent))
     if (line := snapshot.line) is None:
         return [ListCommits(older=None, newer=evidence.ends.tip)]
     stores = {node.store for node in snapshot.nodes}
@@ -52,3 +56,15 @@ def build_ahead(snapshot: Snapshot, coverage: Coverage) -> list[Task] | Finding:
     if snapshot.hours >= _PASS_HOURS:
         wanted = [probe for probe in wanted if probe.target in snapshot.in_flight]
     return [evidence.task_for(probe) for probe in wanted[: snapshot.slots]] or Finding(BuiltAhead(snapshot.spent))
+
+
+def _build_releases(evidence: LikeEvidence) -> list[Task]:
+    """The newest first. One that a full store has let go is not made again at once."""
+    snapshot = evidence.snapshot
+    done = {each.target for each in snapshot.builds if (each.store and each.release) or each.was_evicted}
+    tasks: list[Task] = []
+    for tag in reversed(evidence.ends.releases):
+        target = Commit(tag.commit)
+        if target not in done and not evidence.builds.error_of(target):
+            tasks.append(BuildTarget(target=target, build_tools=snapshot.recipe.build_tools, release=tag.version))
+    return tasks[: snapshot.slots]

@@ -32,7 +32,12 @@ def judge_releases(case: Case) -> Move | None:
 def probes_for(survey: Survey) -> list[Probe]:
     first = survey.learned if isinstance(survey.learned, list) else []
     others = [probe for probe in survey.untried if probe.target not in {each.target for each in first}]
-    return [*first, *others] or Verdicts(survey).repeats
+    if others and first and first[0].target in {*map(Release, survey.archives)}:  # those at hand may spare it
+        return others
+    if first or others:
+        return [*first, *others]
+    verdicts = Verdicts(survey)
+    return [Probe(Release(version))] if (version := verdicts.archive_to_fetch) else verdicts.repeats
 
 
 def _ends_the_job(survey: Survey, failure: Failure) -> bool:
@@ -70,7 +75,7 @@ def stop_after_releases(case: Case) -> Move | None:
         passing_tells_nothing=survey.samples.passing_tells_nothing,
         why_unshown=survey.learned.why if isinstance(survey.learned, Unshown) else None,
         needs=recipe.needs if recipe.name == "llvm" else None,
-        needs_assertions=bool(verdicts.criterion and verdicts.criterion.needs_assertions),
+        needs_assertions=verdicts.is_blind,
     )
     return Finding(judged, remarks=tuple(_remarks(survey)))
 

@@ -17,7 +17,7 @@ from app.model.evidence import Observation
 from app.model.revisions import newest_matching, release_in, version_key
 from app.model.run import Run
 from app.model.spec import JobSpec
-from app.model.targets import Release
+from app.model.targets import Archived, Release
 from app.planner.evidence import PREBUILT, LikeEvidence, Probe
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import GivenUp
@@ -61,7 +61,18 @@ class Survey:
 
     @cached_property
     def _observations(self) -> list[Observation]:
-        return [seen for seen in self.snapshot.facts.observations if isinstance(seen.target, Release)]
+        """An earlier job may have run a release with assertions where this one has none, or the reverse."""
+        return [
+            seen
+            for seen in self.snapshot.facts.observations
+            if isinstance(seen.target, Archived)
+            or (
+                isinstance(seen.target, Release) and seen.run.has_assertions == self.has_assertions(seen.target.version)
+            )
+        ]
+
+    def has_assertions(self, version: str) -> bool:
+        return version in self.snapshot.setup.with_assertions
 
     def runs(self, version: str | None) -> Sequence[Run]:
         return self.evidence.runs_of(Release(version)) if version else ()
@@ -72,12 +83,19 @@ class Survey:
     @cached_property
     def _offered(self) -> list[str]:
         chosen = (next((v for v in offer if not self.loss_of(v)), offer[0]) for offer in self.snapshot.setup.offers)
-        return sorted(set(chosen), key=version_key)
+        fetched = (version for version in self.snapshot.setup.archives if self.runs(version) or self.loss_of(version))
+        return sorted({*chosen, *fetched}, key=version_key)
+
+    @cached_property
+    def archives(self) -> list[str]:
+        """Those that can be had, oldest first."""
+        return sorted((each for each in self.snapshot.setup.archives if not self.loss_of(each)), key=version_key)
 
     @cached_property
     def versions(self) -> list[str]:
         """Those that get a verdict, oldest first. The ends are run even if they are not among them."""
         asked = {self._nearest(release_in(text)) for text in self.spec.versions}
+        asked |= {*self.snapshot.setup.archives} if asked else set()
         return [version for version in self._offered if version in asked or not asked]
 
     @cached_property
@@ -105,7 +123,8 @@ class Survey:
         """Another of its major stands in for a release that is not prebuilt."""
         if not wanted:
             return None
-        return newest_matching(wanted, self._offered) or newest_matching(wanted.partition(".")[0], self._offered)
+        offered = [version for version in self._offered if version not in self.snapshot.setup.archives]
+        return newest_matching(wanted, offered) or newest_matching(wanted.partition(".")[0], offered)
 
     @property
     def untried(self) -> list[Probe]:
@@ -123,8 +142,22 @@ class Survey:
             return []
         # Only a job that says what its failure is can find it elsewhere than at its bad end.
         if self.spec.metric or (self.bad and not (self.samples.symptom or self.samples.has_a_check)):
-            return [self.bad] if self.bad else []
-        return list(dict.fromkeys(filter(None, [self.bad, *reversed(self.available)])))
+            return [self.bad, *self._archives_to_suspect] if self.bad else []
+        at_hand = (version for version in reversed(self.available) if version not in self.archives)
+        return list(dict.fromkeys(filter(None, [self.bad, *at_hand, *self._archives_to_suspect])))
+
+    @property
+    def _archives_to_suspect(self) -> list[str]:
+        """For what only assertions may show. Unless the job quotes one, the likeliest archive is enough."""
+        if self.spec.metric or self.samples.kind not in ("assertion", "crash", "any"):
+            return []
+        majors = {version_key(each)[0] for each in self.available if self.has_assertions(each)}
+        majors -= {version_key(each)[0] for each in self.archives}
+        asserting = [v for v in reversed(self.archives) if self.has_assertions(v) and version_key(v)[0] not in majors]
+        likeliest = [each for each in asserting if self.bad and version_key(each)[0] == version_key(self.bad)[0]]
+        if self.samples.kind == "assertion":
+            return list(dict.fromkeys([*likeliest, *asserting]))
+        return (likeliest if self.bad else asserting)[:1]
 
     @cached_property
     def learned(self) -> Shown | Unshown | list[Probe]:
@@ -203,7 +236,9 @@ class Survey:
 
     def _goes_on_failing(self, version: str) -> bool:
         """One that cannot take the input does not end a stretch of failing releases."""
-        failures = filter(None, (read_failure(run.outcome) for run in self.runs(version)))
+        failures = [*filter(None, (read_failure(run.outcome) for run in self.runs(version)))]
+        if not failures and self.samples.kind == "assertion" and self.snapshot.setup.with_assertions:
+            return not self.has_assertions(version)
         return any(failure.kind in ("rejected", "missing") or self.samples.fits(failure) for failure in failures)
 
     def _around(self, version: str) -> tuple[list[str], list[str]]:

@@ -11,8 +11,8 @@ from app.criteria.learner import criterion_of
 from app.criteria.reading import read_failure
 from app.model.result import ReleaseVerdict
 from app.model.revisions import version_key
-from app.model.run import Run
-from app.model.targets import Release
+from app.model.run import Run, Verdict
+from app.model.targets import Archived, Release
 from app.planner.evidence import Probe
 from app.planner.findings import Stretch
 from app.planner.releases.survey import Survey, Unshown
@@ -65,7 +65,22 @@ class Verdicts:
         doubt = self._why_not_good(run) if tally.verdict == "good" else None
         doubt = self._why_not_bad(version, run) if tally.bad else doubt
         verdict = "other" if doubt else tally.verdict
-        return ReleaseVerdict(version=version, verdict=verdict, reason=doubt or tally.reason, output=run.transcript)
+        reason, assertions = doubt or tally.reason, run.has_assertions
+        return ReleaseVerdict(
+            version=version, verdict=verdict, assertions=assertions, reason=reason, output=run.transcript
+        )
+
+    def of_archive(self, target: Archived) -> Verdict | None:
+        criterion, runs = self.of_commits, self.survey.evidence.runs_of(target)
+        if not (criterion and criterion.holds_on_releases and runs):
+            return None
+        return "other" if criterion.needs_assertions and not runs[0].has_assertions else criterion.tally(runs).verdict
+
+    @property
+    def is_blind(self) -> bool:
+        """The failure takes assertions, and no release that was run has them."""
+        needs_them = any(each and each.needs_assertions for each in (self.criterion, self.of_commits))
+        return needs_them and not any(map(self.survey.has_assertions, self._tallies))
 
     def _why_not_bad(self, version: str, run: Run) -> str | None:
         assert self.criterion
@@ -85,9 +100,12 @@ class Verdicts:
         assert self.criterion
         survey = self.survey
         is_seen = survey.shown or self.of_commits
+        is_unchecked = self.criterion.needs_assertions and not run.has_assertions
+        if is_unchecked and survey.snapshot.setup.with_assertions:
+            return "passes, but it has no assertions"
         if is_seen and any(tally.bad for tally in self._tallies.values()):
             return None
-        if self.criterion.needs_assertions:
+        if is_unchecked:
             return "passes, but releases have no assertions"
         if is_seen:
             return None
@@ -134,8 +152,30 @@ class Verdicts:
         later = [row for row in self.rows if version_key(row.version) >= version_key(version)]
         passing = list(dropwhile(lambda row: row.verdict != "good", later))
         fails_again = any(row.verdict == "bad" or row.version in self.other_failures for row in passing)
-        is_blind = any(each and each.needs_assertions for each in (self.criterion, self.of_commits))
-        return passing[0].version if passing and not (fails_again or is_blind) else None
+        return passing[0].version if passing and not (fails_again or self.is_blind) else None
+
+    @property
+    def archive_to_fetch(self) -> str | None:
+        """The one that best narrows where the failure began, and then where it ended."""
+        survey, asked = self.survey, self.asked_about
+        if not (asked and self.criterion):
+            return None
+        judged = {version_key(row.version)[0] for row in self.rows if row.verdict != "other"}
+        useful = [
+            version
+            for version in survey.archives
+            if not (survey.runs(version) or version_key(version)[0] in judged)
+            and (survey.has_assertions(version) or not self.criterion.needs_assertions)
+        ]
+
+        def between(older: str | None, newer: str | None) -> list[str]:
+            low, high = version_key(older or "0"), version_key(newer or "999")
+            return [version for version in useful if low < version_key(version) < high]
+
+        before, after = between(asked.last_good, asked.first_bad), between(asked.last_bad, asked.next_good)
+        if after and not (before or asked.next_good):
+            return after[-1]
+        return next((gap[len(gap) // 2] for gap in (before, after) if gap), None)
 
     @property
     def repeats(self) -> list[Probe]:
