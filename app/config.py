@@ -19,7 +19,7 @@ Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute(
 Address = Annotated[str, AfterValidator(remember_secrets_of)]
 _URL = r"^https?://\S+$"
 ARCHIVE_REVISION = r"\d\d(\.\d+){0,2}|[0-9a-f]{7,40}"
-ArchivePart = Literal["clang", "clang-tools-extra", "lld", "mlir", "flang", "openmp"]
+ArchivePart = Literal["clang", "clang-tools-extra", "lld", "mlir", "flang", "polly", "openmp"]
 Version = Annotated[str, Field(pattern=r"^\d+(\.\d+){0,2}$")]
 
 

@@ -61,6 +61,10 @@ class Repository:
     def issue(self, number: int) -> Any:
         return self._call("GET", f"/issues/{number}")
 
+    def comments_on(self, issue: int) -> Any:
+        """The first page of them."""
+        return self._call("GET", f"/issues/{issue}/comments")
+
     def comments_since(self, moment: datetime) -> Iterator[Any]:
         return _until(moment, self._list("/issues/comments", since=_stamp(moment), sort="created", direction="desc"))
 

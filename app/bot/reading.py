@@ -1,6 +1,7 @@
 """From a request to a job, and to the words that say what was understood."""
 
 import re
+from collections.abc import Sequence
 
 from app.bot.events import command_in
 from app.db.github import BotRequest
@@ -19,12 +20,12 @@ ROLE_UNKNOWN = (
 )
 
 
-def read_request(request: BotRequest, project: str) -> tuple[Submission | None, str]:
+def read_request(request: BotRequest, project: str, replies: Sequence[str]) -> tuple[Submission | None, str]:
     """The job, if the request gives enough for one, and Markdown."""
     arguments, only_releases = _RELEASES.subn("", command_in(request.comment) or "", count=1)
     ends = _ends(arguments)
     comment = re.sub(r"(?im)^ */bisect(?!\S).*", "", request.comment)
-    draft = draft_report(request.title, request.body, comment=comment)
+    draft = draft_report(request.title, request.body, comment=comment, replies=replies)
     if ends:
         job = {name: value for name, value in draft.job.items() if name != "find" or len(ends) == 1} | ends
         draft = draft.model_copy(update={"job": job, "origins": draft.origins | dict.fromkeys(ends, "the request")})

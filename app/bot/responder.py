@@ -17,6 +17,7 @@ from app.bot.settings import BotSettings, Role
 from app.db.github import BotRequest, BotTurn, RequestState
 from app.db.models import Job, now
 from app.errors import InputError
+from app.intake.links import replies_among
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import Origin, cancel, files_of, submit
@@ -149,6 +150,7 @@ class Bot:
             logger.info("%s may not start a job on %s#%s", request.sender, request.repository, request.issue)
             request.state, request.body, request.comment = "refused", "", ""
             return
+        replies = replies_among(github.comments_on(request.issue)) if allowed else []
         self._save()
         with self._db.read() as session:
             answered = select(BotRequest).filter_by(repository=request.repository, issue=request.issue)
@@ -163,7 +165,9 @@ class Bot:
             request.comment_id, request.job_id, before.state = before.comment_id, before.job_id, "done"
         try:
             project = self._settings.github_project
-            submission, request.understood = read_request(request, project) if allowed else (None, ROLE_UNKNOWN)
+            submission, request.understood = (
+                read_request(request, project, replies) if allowed else (None, ROLE_UNKNOWN)
+            )
             if submission:
                 self._start(request, submission)
         except InputError as error:

@@ -1,4 +1,4 @@
-"""Bad is in the code that the compiler prints: the instructions that a report quotes, or too many."""
+"""Bad is too many instructions in the code that the compiler prints."""
 
 from __future__ import annotations
 
@@ -13,28 +13,6 @@ from app.model.run import Run
 
 if TYPE_CHECKING:
     from app.criteria.samples import Samples
-
-
-@dataclass(frozen=True, kw_only=True)
-class ByQuotedCode(Criterion):
-    kind: Literal["quoted code"] = "quoted code"
-    wrong: tuple[str, ...]
-
-    @classmethod
-    def from_failing(cls, samples: Samples) -> ByQuotedCode | None:
-        symptom = samples.symptom
-        if not (symptom and symptom.kind == "wrong-code" and symptom.message) or samples.spec.bad_when:
-            return None
-        return cls(**samples.shared, wrong=tuple(symptom.message.splitlines()))
-
-    def decide(self, run: Run) -> Judgement | None:
-        if not self.ran_cleanly(run) or (code := instructions(run.outcome.output)) is None:
-            return None
-        is_there = "\n".join(["", *self.wrong, ""]) in "\n".join(["", *code, ""])
-        return Judgement("bad", "the quoted code") if is_there else Judgement("good", "other code")
-
-    def describe(self) -> str:
-        return "the code that the report quotes"
 
 
 @dataclass(frozen=True, kw_only=True)

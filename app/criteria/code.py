@@ -1,6 +1,7 @@
 """Assembly and IR in a compiler's output, without what changes from version to version and means nothing."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 _IS_IR = r"define [^@]*@.*\{\s*$"
@@ -31,6 +32,32 @@ def instructions(output: str) -> tuple[str, ...] | None:
     for pattern, replacement in noise:
         lines = [pattern.sub(replacement, line[:2000]) for line in lines]
     return tuple(" ".join(line.split()) for line in lines)
+
+
+def functions(output: str) -> list[tuple[str, ...]]:
+    """The instructions of each function of IR, with its values numbered in the order of their first mention."""
+    return [_numbered(body) for body in re.findall(r"(?ms)^ *define [^@\n]*@[^\n]*\{ *$.*?^ *\}", output)]
+
+
+def _numbered(function: str) -> tuple[str, ...]:
+    head, *lines = function.split("\n")
+    numbers: dict[str, int] = {}
+    noise, names = (pattern for pattern, _ in _IR_NOISE)
+
+    def number(name: re.Match[str]) -> str:
+        return f"%{numbers.setdefault(name[0], len(numbers))}"
+
+    names.sub(number, head)
+    kept = (noise.sub("", line[:2000]) for line in lines if re.match(r" +(?:%\S+ = )?[a-z]", line))
+    return tuple(" ".join(names.sub(number, line).split()) for line in kept)
+
+
+def holds_lines(lines: Sequence[str], wanted: Sequence[str]) -> bool:
+    """In a row, whatever their spaces and the empty lines between them."""
+    found, sought = (
+        "\n".join(["", *(" ".join(line.split()) for line in each if line.strip()), ""]) for each in (lines, wanted)
+    )
+    return sought in found
 
 
 def _lines(start: str, output: str) -> list[str]:

@@ -122,6 +122,11 @@ class Criterion:
         """Whether a toolchain without them may pass although it has the bug."""
         return False
 
+    @property
+    def needs_a_contrast(self) -> bool:
+        """Whether what it calls bad could be the right behaviour, unless some toolchain does otherwise."""
+        return False
+
     def warning(self, run: Run) -> str | None:
         return next((sign for sign in warning_signs(run) if generalize(sign) not in self.tolerated), None)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from app.criteria.by_quote import ByQuote
 from app.criteria.failure import ABORTS, ASSERTIONS, Failure
 from app.criteria.gaps import warning_signs
 from app.criteria.reading import read_failure
@@ -63,8 +64,18 @@ class Samples:
     @property
     def has_a_check(self) -> bool:
         """Something in the job tells a wrong result from a right one."""
-        is_quoted = self.kind == "wrong-code" and self.symptom and self.symptom.message
+        is_quoted = self.quotes_output and ByQuote.tells_the_ends_apart(self)
         return bool(self.spec.bad_when or self.spec.good_when or self.spec.reference or is_quoted)
+
+    @property
+    def quotes_output(self) -> bool:
+        """And has no other check."""
+        symptom = self.symptom
+        if not symptom or self.spec.bad_when or self.spec.good_when or self.spec.reference:
+            return False
+        return bool(
+            symptom.message if symptom.kind == "wrong-code" else symptom.kind == "wrong-result" and symptom.output
+        )
 
     @property
     def may_exit_0(self) -> bool:
@@ -76,15 +87,15 @@ class Samples:
         """The fault is said to be in the output, so exit code 0 is good only against a run that has shown it."""
         if not self.symptom or self.kind == "any" or self.symptom.program_fails:
             return False
-        return self.may_exit_0 or self.kind == "wrong-code"
+        return self.may_exit_0 or self.kind == "wrong-code" or self.quotes_output
 
     @cached_property
     def shared(self) -> dict[str, Any]:
         """The fields that every kind of criterion has."""
-        last_step = self.spec.reproducer.last_step
+        last_step, symptom = self.spec.reproducer.last_step, self.spec.symptom
         bad_when, good_when = (
             tuple(Condition(step=rule.step or last_step, **rule.model_dump(exclude={"step"})) for rule in rules)
-            for rules in (self.spec.bad_when or _rules_implied_by(self.spec.symptom), self.spec.good_when)
+            for rules in (self.spec.bad_when or _rules_implied_by(symptom), self.spec.good_when or _expected(symptom))
         )
         runnable = [run for run in self.teaching if "bad" in self.claimed and run.outcome.exit_code not in (126, 127)]
         tolerated = frozenset(generalize(sign) for run in runnable for sign in warning_signs(run))
@@ -175,3 +186,8 @@ def _rules_implied_by(symptom: Symptom | None) -> list[Rule]:
         lines = (line for line in symptom.message.splitlines() if line.strip())
         return [Rule(output=(pattern_for(line[:500]),)) for line in lines][:1]
     return [Rule(exit_codes=(0,))] if symptom and symptom.kind == "accepts-invalid" else []
+
+
+def _expected(symptom: Symptom | None) -> list[Rule]:
+    is_told = symptom and symptom.kind == "wrong-output" and symptom.expected
+    return [Rule(output=(pattern_for(symptom.expected.splitlines()[0][:500]),))] if symptom and is_told else []

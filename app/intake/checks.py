@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from app.criteria.code import instructions
-from app.intake.alive2 import as_llvm
 from app.intake.commands import Attempt
 from app.intake.passages import Passage, first_match
 from app.intake.printouts import find_listing
@@ -43,6 +41,8 @@ def kind_of(complaint: Complaint, *, can_run: bool, is_checked: bool) -> Symptom
             return "any"
         case "wrong-result" | "none" if complaint.is_vague:
             return "any"
+        case "wrong-result" if not can_run and "Sanitizer" in (complaint.signature or ""):  # of LLVM itself
+            return "crash"
         case "wrong-result":
             return "wrong-result" if can_run else "wrong-code"
         case "missed-optimisation" if not complaint.timed:
@@ -58,7 +58,7 @@ def symptom_of(complaint: Complaint, kind: SymptomKind, passages: Sequence[Passa
     dies = kind in ("assertion", "crash", "hang")
     symptom: dict[str, Any] = {
         "kind": kind,
-        "message": _quoted_result(passages) if kind == "wrong-code" else message,
+        "message": "" if kind == "wrong-code" else message,
         "in_pass": failure and failure.pass_name,
         "invalid_input": dies and bool((failure and failure.source_error) or first_match(_INVALID, prose)),
         "program_fails": kind == "wrong-result" and complaint.at_run_time,
@@ -88,15 +88,3 @@ def expected_output(wrong: Attempt, right: Attempt) -> dict[str, Any] | None:
         return None
     end = r"\s*$" if len(line) <= 500 else ""
     return {"exit_codes": [0], "output": [rf"^\s*{literal(line[:500])}{end}"]}
-
-
-def _quoted_result(passages: Sequence[Passage]) -> str:
-    """The IR that a report shows after its input: Alive2's target, or a second function of that name."""
-    text = "\n".join(passage.text for passage in passages if passage.kind in ("source", "output"))[:200_000]
-    text = as_llvm(text)
-    functions = re.findall(r"(?m)^ *(define [^@\n]*@([\w.]+).*\{ *\n(?:(?! *\}).*\n){1,60})", text)
-    if not functions or first_match(r"(?i)\b(expected|should be|correct) (output|result|IR|code)?:", passages):
-        return ""
-    after = (body for body, name in functions[1:] if name in (functions[0][1], "tgt"))
-    given = instructions(functions[0][0])
-    return "\n".join(next((code for code in map(instructions, after) if code and code != given), ()))[:4000]

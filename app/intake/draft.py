@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -26,17 +27,20 @@ from app.intake.model import (
 from app.intake.passages import Passage, read_passages, tidy, unwrap_mail
 from app.intake.proposals import Proposer
 from app.intake.readings import Reading, Readings, inputs_of
-from app.intake.sources import Source, absent_headers, find_sources, job_files, match_sources
+from app.intake.scripts import foreign_target
+from app.intake.sources import Source, absent_headers, find_sources, is_whole, job_files, match_sources
 from app.intake.symptoms import Complaint, read_symptom, read_tool
 from app.intake.versions import read_versions
 from app.model.gpu.offload import compiles
 from app.model.patterns import per_line
 from app.model.shell import commands_in
-from app.model.spec import Submission
+from app.model.spec import MAX_ALTERNATIVES, Submission
 from app.model.value import explain
 
 _NEEDS_A_CHECK = ("wrong-result", "missed-optimisation")
 _SHOWS_BY_ITSELF = ("crash", "assertion", "error", "hang")
+_MOST_REPLIES, _LONGEST_REPLY = 30, 65_536
+_MOST_RIVALS = 2
 _WAS_BETTER = r"(?i)regress|used to|no longer|previous|\bsince\b|anymore"
 
 
@@ -45,22 +49,24 @@ def draft_report(
 ) -> Draft:
     """Runs nothing. Unless `offline`, it follows links to allowed hosts, which can take some seconds.
 
-    What a `comment` on the report holds comes before what the report does.
+    What a `comment` on the report holds comes before what the report does. Its `replies` add only further inputs.
     """
     _check_size(title, body)
     sites = Sites.read()
     offline = offline or not sites.follow_links
-    found_title, body = issue_at(body, sites, offline=offline) or unwrap_mail(tidy(body))
+    issue = issue_at(body, sites, offline=offline)
+    found_title, body, replies = issue or (*unwrap_mail(tidy(body)), replies)
     title, body = " ".join(tidy(title.strip() or found_title).split()), tidy(body)
     _check_size(title, body)
     passages = [Passage("prose", title, place="the title"), *read_passages(tidy(comment), "the comment")]
     passages += read_passages(body)
-    draft = _Drafter(title, passages, Material()).draft()
-    links = find_links(f"{comment}\n{body}", sites)
-    if not links or not {"source", "command"} & set(draft.missing):
-        return draft
-    skipped = Material(notes=[f"{link.url} was not followed." for link in links[:10]])
-    return _Drafter(title, passages, skipped if offline else follow(links, sites)).draft()
+    said = [tidy(reply) for reply in replies[:_MOST_REPLIES] if len(reply) <= _LONGEST_REPLY]
+    links, linked = find_links("\n".join([comment, body, *said]), sites), Material()
+    if links and {"source", "command"} & {*_Drafter(title, passages, linked, []).draft().missing}:
+        skipped = Material(notes=[f"{link.url} was not followed." for link in links[:10]])
+        linked = skipped if offline else follow(links, sites)
+    in_replies = [passage for reply in said for passage in read_passages(reply, "a reply")]
+    return _Drafter(title, passages, linked, in_replies).draft()
 
 
 def _check_size(title: str, body: str) -> None:
@@ -74,9 +80,11 @@ def _check_size(title: str, body: str) -> None:
 
 
 class _Drafter:
-    def __init__(self, title: str, passages: Sequence[Passage], linked: Material) -> None:
+    def __init__(self, title: str, passages: Sequence[Passage], linked: Material, replies: Sequence[Passage]) -> None:
         self.passages = [*passages, *linked.passages]
-        self.sources = find_sources(self.passages) + linked.sources
+        # A reply's file may have the name of the report's own.
+        reduced = [replace(source, named=False) for source in find_sources(replies) if is_whole(source)]
+        self.sources = find_sources(self.passages) + linked.sources + reduced
         self.filtering = read_filtering(self.passages, self.sources)
         if self.filtering:
             self.sources = self.filtering.sources + linked.sources
@@ -107,7 +115,8 @@ class _Drafter:
             if not attempt:
                 self.missing.append("command")
             if attempt or complaint.symptom != "none" or complaint.is_vague:
-                self._add_readings(Readings(ranked, right, self.sources, files, proposer), gpu_origin)
+                readings = Readings(ranked, right, self.sources, files, proposer)
+                self._add_readings(readings, self._rivals(readings, attempt), gpu_origin)
             self._ask_for_a_check(complaint)
         self._doubt_trunk(complaint)
         self._drop_what_a_job_refuses()
@@ -201,7 +210,19 @@ class _Drafter:
             self.job.setdefault("files", {}).setdefault(name, _as_json(source.content))
             self.origins.setdefault(f"files/{name}", source.origin)
 
-    def _add_readings(self, readings: Readings, gpu_origin: str) -> None:
+    def _rivals(self, readings: Readings, attempt: Attempt | None) -> list[Reading]:
+        """Where only the title's words tell the symptom, they may mean another one."""
+        complaint = readings.proposer.complaint
+        other = read_symptom(self.passages, attempt, besides=complaint.symptom)
+        is_rival = other.symptom != complaint.symptom and other.symptom in ("crash", "wrong-result")
+        if not is_rival or complaint.signature or other.is_vague or other.pattern:
+            return []
+        rival = replace(readings, proposer=replace(readings.proposer, complaint=other))
+        if not (other.origin == "the title" or rival.quote):
+            return []
+        return [replace(each, symptom=each.symptom or rival.symptom) for each in rival.ranked[:_MOST_RIVALS]]
+
+    def _add_readings(self, readings: Readings, rivals: Sequence[Reading], gpu_origin: str) -> None:
         if not readings.ranked:
             return
         (first, *others), complaint, kind = readings.ranked, readings.proposer.complaint, readings.kind
@@ -210,6 +231,15 @@ class _Drafter:
         if first.scripts.run:
             self._set("run", first.scripts.run, first.attempt.origin if first.attempt.run else GUESS)
             self._add_gpu(first, readings.proposer.architecture, gpu_origin)
+        if first.control:
+            self._set("control", first.control, "the quoted IR")
+            self._keep({source.name: source for source in first.files})
+        if first.scripts.run and (target := foreign_target(first.scripts.command)) and first.attempt.typed:
+            self.why_no_input = (
+                f"The program is for {target}, and Culprit runs only programs for x86-64 and GPUs; "
+                "quote the wrong assembly, or write a job that starts an emulator."
+            )
+            self.missing += [] if "source" in self.missing else ["source"]
         if first.reference:
             self._set("reference", first.reference, GUESS)
         else:
@@ -217,11 +247,14 @@ class _Drafter:
         if kind == "hang":
             self._set("timeout", HANG_SECONDS, GUESS)
         if kind and "metric" not in self.job:
-            self._set("symptom", symptom_of(complaint, kind, self.passages), complaint.origin or GUESS)
+            self._set("symptom", readings.symptom, complaint.origin or GUESS)
             self.job["drafted"] = first.as_field
             # No trial can tell wrong code from right without the code itself, or both ends.
             can_tell = kind != "wrong-code" or "message" in self.job["symptom"] or "good" in self.job
-            if others and can_tell and "gpu" not in self.job:
+            others = [each for each in (*others[:1], *rivals, *others[1:]) if can_tell or each.symptom][
+                :MAX_ALTERNATIVES
+            ]
+            if others and "gpu" not in self.job:
                 self._set("alternatives", [reading.as_field for reading in others], GUESS)
                 self._keep({source.name: source for reading in others for source in reading.files})
         if unused := [s.name for s in self.sources if s.named and s.name not in self.job.get("files", ())]:
@@ -244,6 +277,7 @@ class _Drafter:
 
     def _ask_for_a_check(self, complaint: Complaint) -> None:
         has_check = complaint.is_printed or {"good_when", "reference"} & self.job.keys()
+        has_check = has_check or {"message", "output"} & self.job.get("symptom", {}).keys()
         told = complaint.signature or complaint.at_run_time or has_check
         if complaint.symptom in _NEEDS_A_CHECK and not told:
             if "files" not in self.job:

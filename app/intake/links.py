@@ -1,12 +1,13 @@
 """What a report keeps elsewhere: in attachments, at Compiler Explorer, or in an issue."""
 
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from app.errors import InputError
 from app.intake.attachments import unpack
@@ -27,7 +28,7 @@ _LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together
 class Link:
     url: str
     path: str
-    """An attachment's path at GitHub, or a short link's id."""
+    """An attachment's path at GitHub, or a short link's id. Empty for a link that Culprit cannot read."""
     attached: bool
 
 
@@ -52,22 +53,28 @@ class Material:
 class _Issue(BaseModel):
     title: str
     body: str | None = None
+    comments: int = 0
+
+
+_REPLIES = TypeAdapter(list[dict[str, Any]])
 
 
 def find_links(text: str, sites: Sites) -> list[Link]:
     attachment = rf"{re.escape(sites.github_url)}(/[\w.-]{{1,100}}(?:/[\w.-]{{1,100}})?/files/\d+/[\w.%+-]{{1,200}})"
     explorer = r"https?://(?:[\w-]{1,30}\.)?(?:godbolt\.org|compiler-explorer\.com)"
-    short_link = rf"(?:{explorer}|{re.escape(sites.compiler_explorer_url)})/z/(\w{{1,40}})"
-    found = re.finditer(f"{attachment}|{short_link}", text, re.ASCII)
-    return list(
-        dict.fromkeys(Link(link[0].rstrip("."), (link[1] or link[2]).rstrip("."), bool(link[1])) for link in found)
-    )
+    short_link = rf"(?:{explorer}|{re.escape(sites.compiler_explorer_url)})/z/([\w-]{{1,40}})"
+    unreadable = rf"https?://alive2\.llvm\.org/ce/z/[\w-]{{1,40}}|{explorer}/e?#"
+    found = re.finditer(f"{attachment}|{short_link}|{unreadable}", text, re.ASCII)
+    links = (Link(link[0].rstrip("."), (link[1] or link[2] or "").rstrip("."), bool(link[1])) for link in found)
+    return sorted(dict.fromkeys(links), key=lambda link: not link.path)
 
 
 def follow(links: list[Link], sites: Sites) -> Material:
     material, downloads = Material(), Downloads(sites)
     for link in links[:MAX_LINKS]:
         try:
+            if not link.path:
+                raise DownloadError("only Compiler Explorer's short links can be followed")
             (_add_attachment if link.attached else _add_example)(material, link, downloads)
         except DownloadError as error:
             material.notes.append(f"{link.url} was not read: {error}.")
@@ -76,8 +83,8 @@ def follow(links: list[Link], sites: Sites) -> Material:
     return material
 
 
-def issue_at(text: str, sites: Sites, *, offline: bool) -> tuple[str, str] | None:
-    """The title and body, if the text is nothing but an issue's address."""
+def issue_at(text: str, sites: Sites, *, offline: bool) -> tuple[str, str, Sequence[str]] | None:
+    """The title, the body and the replies, if the text is nothing but an issue's address."""
     pattern = rf"{re.escape(sites.github_url)}/([\w-]+/[\w.-]+/issues/\d+)(?:[/?#]\S*)?"
     if not (address := re.fullmatch(pattern, text.strip(), re.ASCII | re.IGNORECASE)):
         return None
@@ -89,14 +96,28 @@ def issue_at(text: str, sites: Sites, *, offline: bool) -> tuple[str, str] | Non
     except (DownloadError, ValidationError) as error:
         reason = error if isinstance(error, DownloadError) else "GitHub's answer was not understood"
         raise InputError(f"The issue was not read: {reason}; check its address, or give its text instead.") from None
-    return issue.title, issue.body or ""
+    with suppress(DownloadError, ValidationError):  # the report may do without them
+        path = f"{sites.github_api_url}/repos/{address[1]}/comments"
+        listed = (
+            _REPLIES.validate_json(Downloads(sites).get(path, "application/vnd.github+json")) if issue.comments else []
+        )
+        return issue.title, issue.body or "", replies_among(listed)
+    return issue.title, issue.body or "", ()
+
+
+def replies_among(comments: Iterable[Any]) -> list[str]:
+    """Of GitHub's. Bots repeat the report, or are Culprit itself."""
+    by_people = (each for each in comments if not re.search(r"bot\]?$", str((each.get("user") or {}).get("login"))))
+    return [str(comment.get("body") or "") for comment in by_people]
 
 
 def _add_example(material: Material, link: Link, downloads: Downloads) -> None:
     example = read_example(downloads, link.path)
-    if any(source.name == example.name for source in material.sources):
-        return  # later links are usually variations of the first
-    material.sources.append(Source(example.name, tidy(example.source).encode(), link.url, named=True))
+    sources = [Source(name, tidy(text).encode(), link.url, named=True) for name, text in example.files.items()]
+    if any(source.name in example.files for source in material.sources):  # a variation of an earlier link
+        material.sources.append(replace(sources[0], named=False))
+        return
+    material.sources += sources
     material.passages += [Passage("command", tidy(command), place=link.url) for command in example.commands]
     if example.version:
         material.passages.append(Passage("prose", f"LLVM {example.version}", place=link.url))

@@ -26,6 +26,9 @@ class Exhibit(NamedTuple):
     text: str
     lead_in: str
     origin: str
+    is_source: bool = False
+    is_foreign: bool = False
+    """Another compiler, or its program, has printed it."""
 
     @property
     def role(self) -> Role | None:
@@ -49,7 +52,7 @@ def find_exhibits(passages: Sequence[Passage]) -> list[Exhibit]:
 
 def _exhibits(passages: Sequence[Passage]) -> Iterator[Exhibit]:
     lead_in = ""
-    for passage in passages:
+    for before, passage in zip([None, *passages], passages, strict=False):
         text = passage.text[:20_000]
         if passage.kind == "prose":
             for block in _INDENTED.finditer(text):
@@ -58,7 +61,8 @@ def _exhibits(passages: Sequence[Passage]) -> Iterator[Exhibit]:
         elif passage.kind == "command":
             lead_in = "" if passage.text.startswith("cat ") else "output"
         else:
-            yield Exhibit(text, lead_in, passage.origin())
+            is_foreign = bool(before and introduces_other_compiler(before))
+            yield Exhibit(text, lead_in, passage.origin(), passage.kind == "source", is_foreign)
             lead_in = ""
 
 
@@ -70,3 +74,11 @@ def find_listing(passages: Sequence[Passage]) -> Listing | None:
         return None
     shortest = min(filter(None, map(len, listings.values())))
     return Listing(tuple(opcodes[:200]), max(len(opcodes) - shortest, 1), bool(_INTEL_OPERAND.search(longest)))
+
+
+def introduces_other_compiler(passage: Passage) -> bool:
+    words = passage.text[-200:].rpartition("\n")[2].lower()
+    is_other = re.search(r"\b(?:gcc|g\+\+|msvc|nvcc|edg|gfortran)(?!\w)", words) and not re.search(
+        "[cf]lang|llvm|godbolt", words
+    )
+    return bool(is_other) and (passage.kind == "command" or words.endswith(":"))

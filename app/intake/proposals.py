@@ -41,7 +41,7 @@ _TARGETS = {
     r"riscv32|\brv32": ("riscv32", ""),
     r"risc-?v|\brv64": ("riscv64", ""),
     r"\barm(?:v\d|\b)|thumb": ("armv7-linux-gnueabihf", ""),
-    r"powerpc|\bppc": ("powerpc64le-linux-gnu", ""),
+    r"powerpc|\bppc|\bpower(?:\d+\b|\])": ("powerpc64le-linux-gnu", ""),
     r"systemz|s390x": ("s390x-linux-gnu", ""),
     r"webassembly|wasm": ("wasm32", ""),
     r"loongarch": ("loongarch64", ""),
@@ -255,7 +255,7 @@ class Proposer:
     @cached_property
     def _prose(self) -> str:
         text = "\n".join(passage.text for passage in self.passages if passage.kind == "prose")
-        return re.sub(r"https?://\S+", "", text[:20_000])
+        return re.sub(r"https?://\S+|`(?:cmake|ninja|make) [^`]*`|-D(?:CMAKE|LLVM)_\S+", "", text[:20_000])
 
     @cached_property
     def _everything(self) -> str:

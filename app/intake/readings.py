@@ -1,17 +1,20 @@
 """The ways to run a report's reproducer, likeliest first: what it types, and then what is obvious."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
-from app.intake.checks import has_main, kind_of
+from app.intake.checks import has_main, kind_of, symptom_of
 from app.intake.cleaning import INPUT, invocations
 from app.intake.commands import GUESSED, Attempt
 from app.intake.model import GUESS
 from app.intake.printouts import find_listing
 from app.intake.proposals import Proposer
+from app.intake.quotes import QUOTED_IR, Quote, find_quote
 from app.intake.scripts import Scripts, ScriptWriter
 from app.intake.sources import Source, match_sources, rivals_of
 from app.model.gpu.offload import compiles
@@ -19,6 +22,12 @@ from app.model.shell import commands_in, is_valid
 from app.model.spec import MAX_ALTERNATIVES, SymptomKind
 
 _MOST_TYPED = 3
+_RESPELL = f"opt -S {QUOTED_IR} 2>/dev/null || true"
+_REFUTED_BY_ALIVE2 = {
+    "kind": "wrong-output",
+    "message": "Transformation doesn't verify!",
+    "expected": "Transformation seems to be correct!",
+}
 
 
 @dataclass(frozen=True)
@@ -27,15 +36,20 @@ class Reading:
     scripts: Scripts
     files: Sequence[Source]
     reference: str | None = None
+    control: str | None = None
+    symptom: Mapping[str, Any] | None = None
+    """If it is not the job's."""
 
     @property
     def fields(self) -> dict[str, str]:
-        scripts = {"command": self.scripts.command, "run": self.scripts.run, "reference": self.reference}
+        scripts = {"command": self.scripts.command, "run": self.scripts.run}
+        scripts |= {"reference": self.reference, "control": self.control}
         return {name: script for name, script in scripts.items() if script}
 
     @property
-    def as_field(self) -> dict[str, str | bool]:
-        return {**self.fields, "guessed": True} if self.attempt.trust == GUESSED else {**self.fields}
+    def as_field(self) -> dict[str, Any]:
+        more = {"symptom": self.symptom, "guessed": self.attempt.trust == GUESSED}
+        return {**self.fields, **{name: value for name, value in more.items() if value}}
 
 
 @dataclass(frozen=True)
@@ -49,20 +63,39 @@ class Readings:
     proposer: Proposer
 
     @cached_property
+    def quote(self) -> Quote | None:
+        """What a report quotes counts for more than its words, unless those say that the result is only poor."""
+        complaint, source = self.proposer.complaint, next(iter(self.files.values()), None)
+        is_open = complaint.symptom == "wrong-result" and not (complaint.pattern or complaint.accepts_invalid)
+        if not (source and is_open) or complaint.at_run_time or self._is_checked:
+            return None
+        return find_quote(self.proposer.passages, source, is_called_wrong=not complaint.is_vague)
+
+    @property
+    def symptom(self) -> dict[str, Any] | None:
+        told = symptom_of(self.proposer.complaint, self.kind, self.proposer.passages) if self.kind else None
+        return {name: value for name, value in self.quote.symptom.items() if value} if self.quote else told
+
+    @property
+    def _is_checked(self) -> bool:
+        return any(re.search(r"\b(?:FileCheck|grep|diff|cmp)\b", attempt.text) for attempt in self.attempts[:1])
+
+    @cached_property
     def kind(self) -> SymptomKind | None:
+        if self.quote:
+            return self.quote.kind
         is_run = any(attempt.run or attempt.tool == "lli" for attempt in self.attempts[:1])
         is_program = any(has_main(source) and source.family != "ll" for source in self.files.values())
         # Of sources that the report does not hold, only the command tells.
         is_program |= not self.files and any(_links(attempt) for attempt in self.attempts[:1])
-        is_checked = any(re.search(r"\b(?:FileCheck|grep|diff|cmp)\b", attempt.text) for attempt in self.attempts[:1])
-        return kind_of(self.proposer.complaint, can_run=is_run or is_program, is_checked=is_checked)
+        return kind_of(self.proposer.complaint, can_run=is_run or is_program, is_checked=self._is_checked)
 
     @cached_property
     def ranked(self) -> list[Reading]:
         distinct: dict[str, Reading] = {}
         for reading in islice(self._all(), 10 * MAX_ALTERNATIVES):
             if all(map(is_valid, reading.fields.values())):
-                distinct.setdefault(repr(reading.fields), reading)
+                distinct.setdefault(repr((reading.fields, reading.symptom)), reading)
         return list(distinct.values())[: 1 + MAX_ALTERNATIVES]
 
     def _all(self) -> Iterator[Reading]:
@@ -81,10 +114,24 @@ class Readings:
             candidates += [(attempt, dict.fromkeys(files, rival)) for rival in rivals_of(source, self.sources)]
         for place, (attempt, files) in enumerate(candidates):
             yield from self._readings(attempt, files, is_first=not place)
+            if not place and source and self.kind in ("wrong-code", "wrong-result", "any"):
+                yield from self._before_and_after(attempt, files, source)
         if source and has_main(source) and self.kind in ("crash", "hang", "error", "any"):
             yield from islice(self._as_a_program(guesses), 1)
         for attempt, files in guesses[3:]:
             yield from self._readings(attempt, files, is_first=False)
+
+    def _before_and_after(self, attempt: Attempt, files: Mapping[str, Source], source: Source) -> Iterator[Reading]:
+        """Judges of what opt does to IR: Alive2 where a node has it, and running a whole program."""
+        if [step.tools for step in attempt.steps] != [["opt"]] or self.proposer.complaint.symptom != "wrong-result":
+            return
+        command = f"{replace(self._writer, kind='wrong-code').write(attempt, files).command} > after.ll"
+        name, used, guess = shlex.quote(source.name), [*files.values()], replace(attempt, trust=GUESSED)
+        yield Reading(guess, Scripts(f"{command} && alive-tv {name} after.ll"), used, symptom=_REFUTED_BY_ALIVE2)
+        if b"@main(" in source.content:
+            yield Reading(
+                guess, Scripts(command, "lli after.ll"), used, f"lli {name}", symptom={"kind": "wrong-result"}
+            )
 
     def _as_a_program(self, guesses: Sequence[tuple[Attempt, Mapping[str, Source]]]) -> Iterator[Reading]:
         """It may be the compiled program that crashes or hangs."""
@@ -101,6 +148,9 @@ class Readings:
             references.append(theirs.whole if theirs.command != scripts.command else None)
         known = list(filter(None, references)) if self.kind in ("wrong-result", "any") else []
         yield from (Reading(attempt, scripts, used, reference) for reference in known)
+        if self.quote and self.quote.module and attempt.tool == "opt":
+            yield Reading(attempt, scripts, [*used, self.quote.module], control=_RESPELL)
+            return
         if is_first or not known:
             yield Reading(attempt, scripts, used)
         if is_first and attempt.typed:  # a crash may need the link after all

@@ -11,7 +11,7 @@ from app.intake.cleaning import INPUT, WRAPPERS, Invocation
 from app.intake.commands import Attempt
 from app.intake.gpus import name_architecture
 from app.intake.sources import Source
-from app.model.builds.tools import TOOLS
+from app.model.builds.tools import BACKENDS, NATIVE, TOOLS
 from app.model.gpu.offload import Compile, compiles
 from app.model.shell import Command, commands_in
 from app.model.spec import SymptomKind
@@ -133,6 +133,14 @@ class ScriptWriter:
         if attempt.run or self.kind != "wrong-result" or not (calls and calls[-1].links):
             return attempt.run
         return shlex.quote(f"./{next(iter(attempt.steps[-1].outputs), 'a.out')}")
+
+
+def foreign_target(command: str) -> str | None:
+    """The processor that a program is linked for, if no node has it."""
+    links = (call.command.text for call in compiles(commands_in(command)) if call.links and not call.language)
+    named = (re.search(r"--?target[= ](\w+)|-march=(rv(?:32|64))", text) for text in links)
+    targets = (found[1] or found[2] for found in named if found)
+    return next((target for target in targets if not re.match(BACKENDS[NATIVE], target)), None)
 
 
 def _as_driver(words: Sequence[str], inputs: Sequence[str]) -> list[str]:

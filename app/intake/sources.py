@@ -13,7 +13,7 @@ from app.intake.tone import claim_in
 from app.model.patterns import per_line
 
 _MOST_SOURCES = 100
-_MOST_RIVALS = 2
+_MOST_RIVALS = 3
 _MARKUP_AT_END = re.compile(r"(?:`|\n[-=]{4,200})\Z")
 _SWITCHED_OFF = re.compile(r"(?m)^#if (?:0\b|defined\(__CLANG_REWRITTEN).*\n.*")
 _NAME_IN_PROSE = re.compile(rf"(?<![\w/.-])({FILE_NAME})(?![\w(]|\.\w)")
@@ -76,8 +76,12 @@ def match_sources(sources: Sequence[Source], inputs: Sequence[str], tool: str | 
 def rivals_of(chosen: Source, sources: Sequence[Source]) -> list[Source]:
     """Other whole programs of its kind, such as a reduced one, each under a name of its own."""
     alike = (s for s in sources if s.family == chosen.family and s.content != chosen.content and not _is_header(s.name))
-    whole = [s for s in alike if s.family == "s" or (s.content.count(b"\n") > 1 and b"}" in s.content)][:_MOST_RIVALS]
+    whole = [*filter(is_whole, alike)][:_MOST_RIVALS]
     return [replace(s, name=f"other{n}{PurePosixPath(s.name).suffix}") for n, s in enumerate(whole, 1)]
+
+
+def is_whole(source: Source) -> bool:
+    return source.family in ("s", "f90") or (source.content.count(b"\n") > 1 and b"}" in source.content)
 
 
 def job_files(sources: Sequence[Source], matched: Sequence[Source]) -> dict[str, Source]:

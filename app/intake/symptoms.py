@@ -13,7 +13,7 @@ from app.intake.commands import Attempt
 from app.intake.linters import Check, read_check
 from app.intake.model import Category
 from app.intake.passages import Passage, first_match
-from app.intake.printouts import find_listing
+from app.intake.printouts import find_listing, introduces_other_compiler
 from app.intake.sources import Source
 from app.model.patterns import per_line
 from app.model.run import Step
@@ -46,7 +46,7 @@ _TOOL_IN_PROSE = (
 _WORDS: dict[Category, str] = {
     "hang": r"\bhang(s|ing)?\b|\bhung\b|(infinite|endless)(ly)? (\w+ )?loop"
     r"|never (finish|terminat|complet|end)"
-    r"|(not|n't) (terminate|finish)|forever|\bstuck\b|indefinitely|\bfreezes?\b|deadlock|\btimes? ?out\b"
+    r"|(not|n't) (terminate|finish)|forever|\bstuck\b|indefinitely|\btimes? ?out\b"
     r"|(unlimited|unbounded) (recursion|memory)|all (of )?the memory",
     "wrong-result": r"mis-?comp[ia]|run.?time error|wrong.?(code|result|value|output|answer)"
     r"|(incorrect|invalid|different|unexpected|bad|wrong) (\w+ )?"
@@ -122,11 +122,12 @@ class Complaint(NamedTuple):
     """For `good_when`."""
 
 
-def read_symptom(passages: Sequence[Passage], attempt: Attempt | None) -> Complaint:
+def read_symptom(passages: Sequence[Passage], attempt: Attempt | None, besides: Category | None = None) -> Complaint:
+    """`besides` is a category whose words are passed over, to find its rival."""
     quoted = [passage for passage in passages if passage.kind == "output"]
     prose = [passage for passage in passages if passage.kind == "prose"]
-    worded = _by_words(prose)
-    foreign = [after for before, after in pairwise(passages) if _introduces_other_compiler(before)]
+    worded = _by_words(prose, besides)
+    foreign = [after for before, after in pairwise(passages) if introduces_other_compiler(before)]
     program_output = attempt.run_output if attempt else ""
     failures = [
         (failure, passage)
@@ -144,11 +145,12 @@ def read_symptom(passages: Sequence[Passage], attempt: Attempt | None) -> Compla
         return Complaint("wrong-result", refuted[1], refuted[0])
     if worded.symptom not in ("crash", "assertion", "hang", "slow") and (check := read_check(passages)):
         return _about_a_check(check, prose)
-    if (worded.origin != "the title" or worded.symptom in ("error", "wrong-result")) and (
-        warned := _about_a_warning(
-            quoted, prose, [failure for failure, passage in failures if passage.kind == "output"]
-        )
-    ):
+    # Errors count for more than a warning, unless the command turns that very warning on.
+    flag = first_match(r"warning: .*\[(-W[\w+-]+)\]$", quoted, 1)
+    is_asked_for = attempt and flag and flag[0] in attempt.text.split()
+    errors = [] if is_asked_for else [failure for failure, passage in failures if passage.kind == "output"]
+    may_warn = worded.origin != "the title" or worded.symptom in ("error", "wrong-result")
+    if may_warn and (warned := _about_a_warning(quoted, prose, errors)):
         return warned
     signal = first_match(_SIGNAL, quoted)
     if attempt and attempt.run and not attempt.output and worded.symptom in ("crash", "assertion", "none"):
@@ -199,7 +201,7 @@ def _about_a_warning(
     return Complaint("error", origin, text or None, pattern, warning=warning or "")
 
 
-def _by_words(prose: Sequence[Passage]) -> Complaint:
+def _by_words(prose: Sequence[Passage], besides: Category | None) -> Complaint:
     """The title first, since the text may also tell of what does not happen."""
     titles = [passage for passage in prose if passage.place == "the title"]
     if first_match(_REQUEST, titles):
@@ -209,7 +211,7 @@ def _by_words(prose: Sequence[Passage]) -> Complaint:
     unquoted = [replace(title, text=re.sub(r'"[^"]*"|`[^`]*`', "", title.text)) for title in titles]
     for passages in (unquoted, prose):
         for symptom, pattern in _WORDS.items():
-            if found := first_match(f"(?i){pattern}", passages):
+            if symptom != besides and (found := first_match(f"(?i){pattern}", passages)):
                 if crashes and symptom in ("crash", "wrong-result"):
                     return Complaint("wrong-result", crashes[1], at_run_time=True)
                 if symptom == "slow" and not first_match(_COMPILE_TIME, prose):  # then it is the program that is slow
@@ -223,14 +225,6 @@ def _by_words(prose: Sequence[Passage]) -> Complaint:
     vague = first_match(_VAGUELY_WRONG, prose)
     is_vague = not first_match(r"(?i)\b(wrong|incorrect)", titles)
     return Complaint("wrong-result", vague[1], is_vague=is_vague) if vague else Complaint("none", is_vague=True)
-
-
-def _introduces_other_compiler(passage: Passage) -> bool:
-    words = passage.text[-200:].rpartition("\n")[2].lower()
-    is_other = re.search(r"\b(?:gcc|g\+\+|msvc|nvcc|edg|gfortran)(?!\w)", words) and not re.search(
-        "[cf]lang|llvm|godbolt", words
-    )
-    return bool(is_other) and (passage.kind == "command" or words.endswith(":"))
 
 
 def _failure(passage: Passage) -> Failure | None:

@@ -70,6 +70,8 @@ class Mention:
     age: tuple[int, ...]
     role: Role
     origin: str
+    is_first_bad: bool = False
+    """As in "19+"."""
 
 
 @dataclass
@@ -90,6 +92,7 @@ def read_versions(passages: Sequence[Passage], attempts: Sequence[Attempt]) -> V
     found = Versions()
     mentions = [*_in_prose(passages), *_in_commands(attempts)]
     mentions += list(islice(_in_banners(passages, mentions, found.notes), _MOST_MENTIONS))
+    mentions = [_against_the_first_bad(mention, mentions) for mention in mentions]
     good, bad = ([mention for mention in mentions if mention.role == role] for role in ("good", "bad"))
     working = {mention.spelled for mention in good}
     bad = [mention for mention in bad if mention.spelled not in working]
@@ -106,6 +109,14 @@ def read_versions(passages: Sequence[Passage], attempts: Sequence[Attempt]) -> V
     return found
 
 
+def _against_the_first_bad(mention: Mention, mentions: Sequence[Mention]) -> Mention:
+    """Once a report says from which release on it fails, the others that it names fall on either side."""
+    first = next((each for each in mentions if each.is_first_bad), None)
+    if not first or mention.role == "suspect" or mention.age > first.age:
+        return mention
+    return replace(mention, role="good" if mention.age[0] < first.age[0] else "bad")
+
+
 def _in_prose(passages: Sequence[Passage]) -> Iterator[Mention]:
     candidates = (
         (passage, sentence.start(), match)
@@ -119,7 +130,11 @@ def _in_prose(passages: Sequence[Passage]) -> Iterator[Mention]:
         if mention := _mention(match, before[-60:], after):
             role = _role(match, before, after)
             if role == "suspect" or (role and not match["pull"]):
-                yield replace(mention, role=role, origin=passage.origin(offset))
+                is_first_bad = role == "bad" and bool(match["number"]) and after.startswith("+")
+                mention = replace(mention, role=role, origin=passage.origin(offset), is_first_bad=is_first_bad)
+                yield mention
+                if last := re.match(r"-(\d\d)\b(?![.-]\d)", after) if match["number"] else None:  # as in 14-18
+                    yield replace(mention, spelled=last[1], revision=last[1], age=_age(last[1]))
 
 
 def _mention(match: re.Match[str], before: str, after: str) -> Mention | None:

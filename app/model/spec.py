@@ -157,7 +157,11 @@ class Symptom(UserInput):
 
     kind: Annotated[SymptomKind, AnyCase]
     message: Annotated[Text, Field(max_length=4000)] = ""
-    """The failure's key line. For `wrong-code`, the instructions, and for `worse-code` their opcodes."""
+    """The failure's key line. For `wrong-code`, a function or instructions; for `worse-code`, opcodes."""
+    output: Annotated[Text, Field(max_length=4000)] = ""
+    """For `wrong-result`: the lines that the program prints when it goes wrong."""
+    expected: Annotated[Text, Field(max_length=4000)] = ""
+    """For `wrong-result` and `wrong-output`: those that it should print."""
     excess: int = Field(1, ge=1)
     """For `worse-code`: how many of those instructions are too many."""
     in_pass: Annotated[Text, Field(max_length=200)] = ""
@@ -173,6 +177,9 @@ class Reading(UserInput):
     command: Script
     run: Annotated[Script | None, Blankable] = None
     reference: Annotated[Script | None, Blankable] = None
+    control: Annotated[Script | None, Blankable] = None
+    symptom: Symptom | None = None
+    """In the place of the job's symptom and rules."""
     guessed: bool = False
     """Culprit made it up. Unless it shows the symptom somewhere, it judges nothing."""
 

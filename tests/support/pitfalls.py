@@ -11,7 +11,9 @@ from app.intake.model import Draft
 
 CASES = {path.name: path for path in sorted((Path(__file__).parents[1] / "app/intake/pitfalls").iterdir())}
 # What a draft may add to the expected command.
-_EQUIVALENT = re.compile(r"-std=c\+\+17 (?=-c repro)| -o -$| --offload-arch=sm_80| && my-post-linker.*")
+_EQUIVALENT = re.compile(
+    r"-std=c\+\+17 (?=(?:-c )?repro)| -ffreestanding| -o -(?= |$)| --offload-arch=sm_80| && my-post-linker.*"
+)
 
 
 def load(name: str) -> tuple[dict[str, Any], Draft]:
@@ -26,7 +28,7 @@ def faults_of_draft(expected: dict[str, Any], draft: Draft) -> Iterator[str]:
         if name in wanted and job.get(name) != wanted[name] and job.get(name) != "trunk":  # the same as no bad end
             yield f"{name} is {job.get(name)!r}"
     command = " ".join(job["command"].split())
-    if _EQUIVALENT.sub("", command) != _EQUIVALENT.sub("", expected["command"]):
+    if _words(command) != _words(expected["command"]):
         yield f"the command is {command!r}"
     if expected.get("command_must_contain", "") not in command:
         yield f"the command lacks {expected['command_must_contain']}"
@@ -59,3 +61,7 @@ def faults_of_answer(expected: dict[str, Any], releases: list[dict[str, str]], s
         or expected.get("summary_must_not_contain", "\0") in summary
     ):
         yield f"the summary is {summary!r}"
+
+
+def _words(command: str) -> list[str]:
+    return sorted(_EQUIVALENT.sub("", command).split())

@@ -73,14 +73,14 @@ class Catalogue:
 
     @cached_property
     def providers(self) -> list[Provider]:
-        """The preferred one first. conda-forge has neither OpenMP's device runtime nor a usable flang."""
+        """The preferred one first. conda-forge lacks OpenMP's device runtime, Polly and a usable flang."""
         needs, channel = self.needs, self.project.release_channel
         debian = DebianReleases(needs, self.cache, self.store.host, self.context)
         conda = CondaReleases(needs, channel, self.cache, self.context)
         remote: list[Provider] = [conda, debian] if channel == CONDA_FORGE else [conda]
         if needs.offload:
             remote.append(replace(conda, offload_helpers=False))
-        if {"openmp", "flang"} & {*needs.runtimes, *needs.offload, *needs.projects}:
+        if {"openmp", "flang", "polly"} & {*needs.runtimes, *needs.offload, *needs.projects}:
             remote = [debian]
         if not (channel and self.recipe.name == "llvm"):
             remote = []

@@ -33,6 +33,7 @@ _PACKAGES = {
     "clang-tools-extra": "clang-tidy-{0} clangd-{0}",
     "lld": "lld-{0}",
     "mlir": "mlir-{0}-tools",
+    "polly": "libpolly-{0}-dev?",
     "flang": "flang-{0} libflang-{0}-dev?",
     "openmp": "libomp-{0}-dev liboffload-{0}-dev?",
     "compiler-rt": "libclang-rt-{0}-dev?",

@@ -27,7 +27,7 @@ _GPU_BACKENDS = {"nvidia": "NVPTX", "amd": "AMDGPU"}
 CompilerRtPart = Literal["asan", "cfi", "dfsan", "fuzzer", "hwasan", "msan", "profile", "safestack", "tsan", "ubsan"]
 COMPILER_RT_PARTS = get_args(CompilerRtPart)
 # What is left out unless a job calls for it.
-Feature = Literal["analyzer", "lto", "mlir-tests", CompilerRtPart]
+Feature = Literal["analyzer", "lto", "mlir-tests", "polly", CompilerRtPart]
 _SANITIZERS: dict[str, Feature] = {
     "address": "asan", "leak": "asan", "cfi": "cfi", "dataflow": "dfsan", "fuzzer": "fuzzer", "hwaddress": "hwasan",
     "memory": "msan", "safe-stack": "safestack", "thread": "tsan",
@@ -48,7 +48,9 @@ class Needs(Value):
 
     @property
     def projects(self) -> list[str]:
-        return sorted({project for tool in self.tools for project in TOOLS[tool].projects})
+        return sorted(
+            {project for tool in self.tools for project in TOOLS[tool].projects} | {"polly"} & {*self.features}
+        )
 
     def is_within(self, other: Self) -> bool:
         return all({*getattr(self, part)} <= {*getattr(other, part)} for part in EXTENT)
@@ -164,6 +166,8 @@ def _features(commands: Sequence[Command], calls: Sequence[Compile]) -> set[Feat
             and "opt" not in tools_in(command)
         ):
             features.add("analyzer")
+        if tools_in(command) and re.search(r"[\s=,('\"]-{0,2}polly(?:-[a-z]|[\s<]|$)", command.text):
+            features.add("polly")
         if "mlir-opt" in tools_in(command) and re.search(r"[-(,]test-[a-z]", command.text):
             features.add("mlir-tests")
     return features

@@ -97,7 +97,7 @@ def _has_passed_where_likeliest(snapshot: Snapshot, spec: JobSpec) -> bool:
 
 def _may_stand_in(survey: Survey, asked: JobSpec) -> bool:
     """Under enough guesses something will crash. That is the reported failure only if something links the two."""
-    symptom, shown = asked.symptom, survey.shown
+    symptom, shown = survey.spec.symptom, survey.shown
     if not (shown and symptom):
         return False
     run = shown.criterion.example(survey.runs(shown.on))

@@ -14,13 +14,20 @@ _NO_DEVICE_LIBRARY = r"error: .*(?:\.bc'|Producer: 'LLVM|ROCm device library)"
 
 
 def alternatives_of(spec: JobSpec) -> list[JobSpec]:
-    """One with a reference has no use for the job's rules."""
+    """One with a reference or a symptom of its own has no use for the job's rules."""
     candidates = []
     for reading in () if spec.is_edited or spec.metric else spec.alternatives:
-        steps = reading.model_dump(exclude={"guessed"})
-        rules: dict[str, object] = {"bad_when": (), "good_when": ()} if reading.reference else {}
+        fields = reading.model_dump(include={"command", "run", "reference"}) | {"drafted": reading}
+        if reading.reference or reading.symptom:
+            fields |= {"bad_when": (), "good_when": ()}
+        if reading.control or reading.symptom:
+            fields["control"] = reading.control
+        if reading.symptom:
+            fields["symptom"] = reading.symptom
+        if reading.symptom and spec.symptom and spec.symptom.kind == "hang":  # its limit was set for that
+            fields["timeout"] = JobSpec.model_fields["timeout"].default
         if reading.run or not spec.gpu:
-            candidates.append(spec.model_copy(update=steps | rules | {"drafted": reading}))
+            candidates.append(spec.model_copy(update=fields))
     return candidates
 
 

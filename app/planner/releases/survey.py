@@ -209,6 +209,9 @@ class Survey:
     def _doubt(self, version: str, criterion: Criterion, run: Run) -> Unshown | list[Probe] | None:
         """A plain error may be the command's fault, or mean only that the release is too old for the input."""
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
+        is_ever_good = any(criterion.tally(self.runs(other)).good for other in self._offered)
+        if criterion.needs_a_contrast and not is_ever_good:
+            return self.untried or Unshown()
         if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):
             return None
         if failure.may_be_the_jobs and (self.spec.is_guess or (failure.is_absence and version != self.bad)):
@@ -216,7 +219,7 @@ class Survey:
         if symptom and failure.is_compilers and version != self.suspects[0]:  # not where the report puts it
             return Unshown()
         needs_a_pass = failure.may_be_the_jobs or self.spec.is_guess
-        if not needs_a_pass or any(criterion.tally(self.runs(other)).good for other in self._offered):
+        if not needs_a_pass or is_ever_good:
             return None
         return self.untried or Unshown()
 

@@ -109,12 +109,13 @@ class Verdicts:
             return "passes, but releases have no assertions"
         if is_seen:
             return None
-        if survey.spec.is_guess and survey.samples.kind != "any":  # where any failure would do, none can be missed
+        if survey.spec.is_guess:
             return "passes, but the command is a guess that has shown the failure nowhere"
         if survey.spec.metric:
             numbers = ByNumber.without_threshold(survey.samples).numbers([run])
             return f"measures {numbers[0]:.6g}, but the ends give no threshold" if numbers else "prints no such number"
-        if survey.samples.passing_tells_nothing:
+        is_vague = survey.spec.symptom and survey.samples.kind == "any" and survey.samples.may_exit_0
+        if survey.samples.passing_tells_nothing or (is_vague and run.outcome.output.strip()):
             return "exits 0, and nothing tells whether its output is the wrong one"
         return None
 

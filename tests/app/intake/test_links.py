@@ -66,7 +66,7 @@ def test_compiler_explorer(site):
     draft = draft_report("Crash", "See https://cpp.godbolt.org/z/abc, and https://godbolt.org/z/gone.")
     assert {name: draft.job[name] for name in ("bad", "command", "files")} == {
         "bad": "17.0.1",
-        "command": "clang++ -O1 -std=c++20 -S example.cpp",
+        "command": "clang++ -g -O1 -std=c++20 -S example.cpp",
         "files": {"example.cpp": "int x;\n"},
     }
     assert draft.notes == ("https://godbolt.org/z/gone was not read: its host answered 404.",)
@@ -151,3 +151,71 @@ def test_an_attached_archive_of_lld_is_the_job(site):
     )
     job = Submission.model_validate(draft_report("lld crashes", attach(site, "repro.zip", link)).job)
     assert (job.command, job.bad) == ("cd repro && ld.lld @response.txt", "18.1.8")
+
+
+def explored(site, **state):
+    site.pages["/api/shortlinkinfo/a-b"] = state
+    return draft_report("Wrong result", "https://godbolt.org/z/a-b").job
+
+
+def session(*compilers, language="c", source="int main(void) { return 0; }", **more):
+    return {"language": language, "source": source, "compilers": compilers, **more}
+
+
+def test_a_pane_that_executes_is_run_with_its_overrides_arguments_and_input(site):
+    compiler = {"id": "cclang_trunk", "options": "-O2", "overrides": [{"name": "stdver", "value": "c11"}]}
+    job = explored(site, sessions=[session(compiler | {"filters": {"execute": True}})])
+    assert (job["command"], job["run"]) == ("clang -g -std=c11 -O2 example.c", "./a.out")
+    job = explored(site, sessions=[session(executors=[{"compiler": compiler, "arguments": "-n 3", "stdin": "a b"}])])
+    assert job["run"] == "./a.out -n 3 <<< 'a b'"
+
+
+def test_each_pane_is_a_reading(site):
+    panes = [{"id": "cclang_trunk", "options": level} for level in ("-O0", "-O2")]
+    site.pages["/api/shortlinkinfo/a"] = {"sessions": [session(panes[0], conformanceview={"compilers": panes[1:]})]}
+    job = draft_report("Crash", "https://godbolt.org/z/a").job
+    assert job["command"] == "clang -g -O2 -S example.c"
+    assert "clang -g -O0 -S example.c" in [reading["command"] for reading in job["alternatives"]]
+
+
+@pytest.mark.parametrize(
+    ("language", "pane", "start"),
+    [
+        ("hlsl", {"id": "hlsl_clang_trunk", "options": "-T cs_6_0"}, "clang --driver-mode=dxc -T cs_6_0 example.hlsl"),
+        ("openclc", {"id": "armv8-oclcclang-trunk"}, "clang --target=aarch64-linux-gnu -S example.cl"),
+        ("mlir", {"id": "mlirtranslatetrunk", "options": "--mlir-to-llvmir"}, "mlir-translate --mlir-to-llvmir"),
+        ("fortran", {"id": "flangtrunk-fc", "options": "-emit-hlfir"}, "flang -fc1 -emit-hlfir"),
+        ("c", {"id": "cppc64clang"}, "clang -g --target=powerpc64 "),
+        ("c", {"id": "armv8-full-cclang-trunk"}, "clang -g --target=aarch64-linux-gnu -march=armv8.8-a+crypto"),
+        ("c", {"id": "cg132", "tools": [{"id": "clangtidytrunk", "args": "--checks=misc-*"}]}, "clang-tidy"),
+    ],
+)
+def test_the_sites_other_languages_and_tools(site, language, pane, start):
+    site.pages["/api/shortlinkinfo/a"] = {"sessions": [session(pane, language=language)]}
+    assert draft_report("Crash", "https://godbolt.org/z/a").job["command"].startswith(start)
+
+
+def test_a_tree_gives_all_its_files_and_the_trunk_of_risc_v_is_known(site):
+    files = [{"filename": "a.h", "content": "int a;"}, {"filename": "main.c", "editorId": 1, "isMainSource": True}]
+    tree = {"compilerLanguageId": "c", "files": files, "compilers": [{"id": "rv64-cclang"}]}
+    job = explored(site, sessions=[session(source='#include "a.h"', id=1)], trees=[tree])
+    assert (job["files"], job["bad"]) == ({"a.h": "int a;", "main.c": '#include "a.h"'}, "trunk")
+
+
+@pytest.mark.parametrize("link", ["https://alive2.llvm.org/ce/z/Ab_1-c", "https://godbolt.org/#g:!((g:!"])
+def test_a_link_that_cannot_be_followed_is_named_as_the_reason(site, link):
+    assert "only Compiler Explorer's short links" in draft_report("Crash", link).why_no_input and not site.requests
+
+
+def test_a_replys_reduced_case_is_a_reading_too(site):
+    report, reduced = (f"```c\nint {name}(void) {{\n  return 0;\n}}\n```" for name in ("large", "small"))
+    issue = "/repos/llvm/llvm-project/issues/5"
+    site.pages[issue] = {"title": "Crash", "body": f"`clang -c a.c` crashes.\n{report}", "comments": 2}
+    replies = {"llvmbot": report.replace("large", "copy"), "someone": f"It works in 17. Reduced:\n{reduced}"}
+    site.pages[f"{issue}/comments"] = [{"user": {"login": name}, "body": text} for name, text in replies.items()]
+    job = draft_report("", f"{site.url}/llvm/llvm-project/issues/5").job
+    assert {name: text.split()[1] for name, text in job["files"].items()} == {
+        "a.c": "large(void)",
+        "other1.c": "small(void)",
+    }
+    assert {"command": "clang -c other1.c"} in job["alternatives"] and "good" not in job

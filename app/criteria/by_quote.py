@@ -1,0 +1,73 @@
+"""Bad is printing what a report quotes: wrong IR or assembly, or a program's wrong output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from app.criteria.code import functions, holds_lines, instructions
+from app.criteria.criterion import Criterion, Judgement
+from app.model.run import Run
+from app.model.wording import shorten
+
+if TYPE_CHECKING:
+    from app.criteria.samples import Samples
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByQuote(Criterion):
+    kind: Literal["quoted code"] = "quoted code"
+    wrong: tuple[str, ...]
+    right: tuple[str, ...] = ()
+    is_code: bool = True
+
+    @classmethod
+    def from_failing(cls, samples: Samples) -> ByQuote | None:
+        if not (samples.symptom and samples.quotes_output and cls.tells_the_ends_apart(samples)):
+            return None
+        return cls._of(samples, **samples.shared)
+
+    @classmethod
+    def tells_the_ends_apart(cls, samples: Samples) -> bool:
+        """As far as they have been run. If it does not, they are compared with each other."""
+        quote, good = cls._of(samples), samples.good if "good" in samples.claimed else None
+        if good and quote._is_in(good[0]):
+            return False
+        is_compared = good is not None and "bad" in samples.claimed
+        return not (is_compared and samples.bad and not any(map(quote._is_in, samples.bad)))
+
+    @classmethod
+    def _of(cls, samples: Samples, **shared: object) -> ByQuote:
+        symptom = samples.symptom
+        assert symptom
+        is_code = symptom.kind == "wrong-code"
+        wrong, right = (symptom.message, "") if is_code else (symptom.output, symptom.expected)
+        return cls(**shared, wrong=(*wrong.splitlines(),), right=(*right.splitlines(),), is_code=is_code)  # type: ignore[arg-type]
+
+    def decide(self, run: Run) -> Judgement | None:
+        if not self.ran_cleanly(run) or (self.is_code and instructions(run.outcome.output) is None):
+            return None
+        if self._is_in(run):
+            return Judgement("bad", f"the quoted {'code' if self.is_code else 'output'}")
+        if not self.right:
+            return Judgement("good", f"other {'code' if self.is_code else 'output'}")
+        return Judgement("good") if holds_lines(run.outcome.output.split("\n"), self.right) else None
+
+    def describe(self) -> str:
+        if self.is_code:
+            return "the code that the report quotes"
+        return f"it prints `{shorten(next((line for line in self.wrong if line not in self.right), ''), 200)}`"
+
+    @property
+    def needs_a_contrast(self) -> bool:
+        return not (self.is_code or self.right)
+
+    def _is_in(self, run: Run) -> bool:
+        output = run.outcome.output
+        if not self.is_code:
+            return holds_lines(output.split("\n"), self.wrong)
+        # The step `control` may print the quote as this toolchain spells it.
+        respelled = (control := run.step("control")) and functions(control.output)
+        if quoted := respelled or functions("\n".join(self.wrong)):
+            return quoted[0] in functions(output)
+        return holds_lines(instructions(output) or (), self.wrong)
