@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from app.criteria.code import functions, holds_lines, instructions
@@ -25,7 +25,7 @@ class ByQuote(Criterion):
     def from_failing(cls, samples: Samples) -> ByQuote | None:
         if not (samples.symptom and samples.quotes_output and cls.tells_the_ends_apart(samples)):
             return None
-        return cls._of(samples, **samples.shared)
+        return replace(cls._of(samples), **samples.shared)
 
     @classmethod
     def tells_the_ends_apart(cls, samples: Samples) -> bool:
@@ -37,12 +37,12 @@ class ByQuote(Criterion):
         return not (is_compared and samples.bad and not any(map(quote._is_in, samples.bad)))
 
     @classmethod
-    def _of(cls, samples: Samples, **shared: object) -> ByQuote:
+    def _of(cls, samples: Samples) -> ByQuote:
         symptom = samples.symptom
         assert symptom
         is_code = symptom.kind == "wrong-code"
         wrong, right = (symptom.message, "") if is_code else (symptom.output, symptom.expected)
-        return cls(**shared, wrong=(*wrong.splitlines(),), right=(*right.splitlines(),), is_code=is_code)  # type: ignore[arg-type]
+        return cls(wrong=(*wrong.splitlines(),), right=(*right.splitlines(),), is_code=is_code)
 
     def decide(self, run: Run) -> Judgement | None:
         if not self.ran_cleanly(run) or (self.is_code and instructions(run.outcome.output) is None):
