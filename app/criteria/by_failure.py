@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from app.criteria.criterion import Criterion, Judgement
-from app.criteria.failure import ASSERTIONS, Failure
+from app.criteria.failure import ABORTS, ASSERTIONS, Failure
 from app.criteria.gaps import why_void
 from app.criteria.reading import read_failure
 from app.criteria.rules import shows
@@ -35,7 +35,9 @@ class ByFailure(Criterion):
             return criterion
         failures = criterion._fitting(samples, samples.teaching)
         if failures and samples.symptom:  # one defect changes its place and its words over the years
-            failures += criterion._fitting(samples, samples.beside)
+            beside, is_abort = criterion._fitting(samples, samples.beside), failures[0].kind in ABORTS
+            # But with nothing quoted, one error need have nothing to do with another.
+            failures += [each for each in beside if samples.symptom.message or (is_abort and each.kind in ABORTS)]
         elif failures:
             unlike = [run for run in samples.beside if run.has_assertions != samples.bad[0].has_assertions]
             failures += [each for each in criterion._fitting(samples, unlike) if _is_in_place_of(each, failures[0])]

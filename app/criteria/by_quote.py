@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -20,12 +21,14 @@ class ByQuote(Criterion):
     wrong: tuple[str, ...]
     right: tuple[str, ...] = ()
     is_code: bool = True
+    are_far_apart: bool = False
+    """The toolchains are releases, between which instructions move for many reasons."""
 
     @classmethod
     def from_failing(cls, samples: Samples) -> ByQuote | None:
         if not (samples.symptom and samples.quotes_output and cls.tells_the_ends_apart(samples)):
             return None
-        return replace(cls._of(samples), **samples.shared)
+        return replace(cls._of(samples), **samples.shared, are_far_apart=samples.are_releases)
 
     @classmethod
     def tells_the_ends_apart(cls, samples: Samples) -> bool:
@@ -49,6 +52,10 @@ class ByQuote(Criterion):
             return None
         if self._is_in(run):
             return Judgement("bad", f"the quoted {'code' if self.is_code else 'output'}")
+        if self.are_far_apart and any(
+            _kinds(each) == _kinds(self._function(run)) for each in functions(run.outcome.output)
+        ):
+            return Judgement("other", "the quoted instructions, in another order")
         if not self.right:
             return Judgement("good", f"other {'code' if self.is_code else 'output'}")
         return Judgement("good") if holds_lines(run.outcome.output.split("\n"), self.right) else None
@@ -66,8 +73,16 @@ class ByQuote(Criterion):
         output = run.outcome.output
         if not self.is_code:
             return holds_lines(output.split("\n"), self.wrong)
-        # The step `control` may print the quote as this toolchain spells it.
-        respelled = (control := run.step("control")) and functions(control.output)
-        if quoted := respelled or functions("\n".join(self.wrong)):
-            return quoted[0] in functions(output)
+        if quoted := self._function(run):
+            return quoted in functions(output)
         return holds_lines(instructions(output) or (), self.wrong)
+
+    def _function(self, run: Run) -> tuple[str, ...]:
+        """If one is quoted. The step `control` may print it as this toolchain spells it."""
+        respelled = functions(control.output) if (control := run.step("control")) else []
+        return next(iter(respelled or functions("\n".join(self.wrong))), ())
+
+
+def _kinds(function: tuple[str, ...]) -> list[str]:
+    """Its instructions, without their order and their values. In one or two, the values are all that can differ."""
+    return sorted(re.sub(r"%\d+", "%", line) for line in function) if len(function) > 2 else [*function]

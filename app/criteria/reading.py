@@ -62,6 +62,7 @@ _UNDEFINED = (
     r"|^SUMMARY: AddressSanitizer: (?:\S+-buffer-\w+flow|\S*use-after-\S+|double-free|bad-free|\S+-overlap).*"
 )
 _FAILING_WORDS = r"(?i)^.*\b(?:fail|mismatch|wrong|incorrect|expected|error).*"
+_ECHO = re.compile(r"(?m)^.*\n(?=[ \t|~]*\^[ ~]*$)")  # the line of input that a diagnostic points at
 _REMARK = re.compile(r"\b(?:warning|note|remark): |^ *\d* \| |^\d+ warnings? generated")
 NO_GPU = (
     r"(?i)^.*(?:CUDA_ERROR_NO_(?:DEVICE|BINARY_FOR_GPU)|no CUDA-capable device|no kernel image is available"
@@ -151,7 +152,7 @@ def undefined_behaviour(output: str) -> str | None:
 
 
 def _abort(step: Step) -> tuple[FailureKind, str, str] | None:
-    output = step.output
+    output = _ECHO.sub("", step.output)
     if found := per_line(_ASSERTION).search(output):
         return "assertion", found[2], found[1] or ""
     if found := per_line(_UNREACHABLE).search(output):

@@ -15,7 +15,7 @@ _ABOUT = {
 }
 _STYLE = re.compile(r"(?:(?:---|\.\.\.|#.*|[A-Z]\w+: ?.*|\s+\S.*|)(?:\n|$))+")
 _STYLE_KEY = re.compile(r"(?m)^(?:BasedOnStyle|Language|[A-Z][a-z]+[A-Z]\w+):")
-_DIAGNOSTIC = re.compile(r"(?i)\b(?:error|warning): |^errors?\W*$")
+_DIAGNOSTIC = re.compile(r"(?i)\b(?:error|warning): |^errors?\W*$|Assertion .* failed|Stack dump:")
 _MOST_LINES = 10
 _FEW_LINES = 3
 

@@ -39,6 +39,8 @@ def find_quote(passages: Sequence[Passage], source: Source, *, is_called_wrong: 
     exhibits = [each for each in find_exhibits(passages) if each.role != "expected"]
     if source.family == "ll" and (quote := _ir(exhibits, given, is_called_wrong)):
         return quote
+    if source.family == "ll" and is_called_wrong and (line := _instruction_in_prose(passages, given)):
+        return Quote({"kind": "wrong-code", "message": line})
     printed = [each for each in exhibits if each.role == "actual" and each.text.strip() != given.strip()]
     printed = [each for each in printed if not (_OF_A_TOOL.search(each.text) or each.is_foreign)]
     if len(printed) != 1 or len(printed[0].text) > _LONGEST:  # of several, nothing tells which is the wrong one
@@ -63,6 +65,16 @@ def _ir(exhibits: Sequence[Exhibit], given: str, is_called_wrong: bool) -> Quote
                 module = Source(QUOTED_IR, "\n".join([body, *beside.values(), ""]).encode(), "the quoted IR")
                 return Quote({"kind": "wrong-code", "message": body}, module)
     return None
+
+
+def _instruction_in_prose(passages: Sequence[Passage], given: str) -> str | None:
+    """The only one that the sentences quote and the input lacks."""
+    known, new = instructions(given) or (), []
+    for passage in (each for each in passages if each.kind == "prose"):
+        for found in re.finditer(r"`(%[\w.]+ = [^`\n]{1,300})`", passage.text[:20_000]):
+            role = Exhibit(found[1], passage.text[: found.start()][-200:], "").role
+            new += [(line, role) for line in instructions(f"define @f() {{\n  {found[1]}") or () if line not in known]
+    return new[0][0] if len(new) == 1 and new[0][1] != "expected" else None
 
 
 def _instructions_in(text: str) -> tuple[str, ...] | None:

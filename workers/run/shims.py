@@ -29,6 +29,8 @@ if [[ ! -e $real/$name ]]; then
 fi
 [[ $name = not ]] && exec "$real/not" "$@"
 [[ $name = lli || $name = mlir*runner ]] || unset LD_DEBUG
+# A package's own flags are for the usual driver, and HLSL's refuses them.
+[[ $* = *--driver-mode=dxc* ]] && export CLANG_NO_DEFAULT_CONFIG=1
 PATH=$real:$PATH
 [[ $CULPRIT_VIA && -x $CULPRIT_VIA/$name ]] && exec "$CULPRIT_VIA/$name" "$@"
 exec "$name" "$@"

@@ -210,7 +210,8 @@ class Survey:
         """A plain error may be the command's fault, or mean only that the release is too old for the input."""
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
         is_ever_good = any(criterion.tally(self.runs(other)).good for other in self._offered)
-        if criterion.needs_a_contrast and not is_ever_good:
+        is_blind_guess = self.spec.is_guess and self.samples.kind == "any" and not (failure and failure.in_llvm)
+        if (criterion.needs_a_contrast or is_blind_guess) and not is_ever_good:
             return self.untried or Unshown()
         if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):
             return None

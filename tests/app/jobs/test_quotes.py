@@ -80,3 +80,20 @@ def test_a_program_for_another_processor_is_named_as_the_reason():
     report = "```c\nint main(void) {\n  return 0;\n}\n```\n`clang --target=riscv64-linux-gnu -O3 a.c` is miscompiled."
     draft = draft_report("Miscompile", report, offline=True)
     assert not draft.runnable and "The program is for riscv64" in " ".join(draft.request)
+
+
+def test_an_instruction_that_a_sentence_quotes_judges_too(node_on):
+    report = f"`opt -passes=gvn -S a.ll` on\n```llvm\n{SUM}\n```\nleaves `%t = fsub double %x, 1.000000e+00`."
+    assert letters(answer(node_on(opt_that(""), opt_that("s/fadd/fsub/")), "Miscompile", report).releases) == "gb"
+
+
+def test_unrelated_errors_are_not_one_failure_for_a_report_that_quotes_none(node_on):
+    errors = ("LLVM ERROR: aborting", "a.c:1:1: error: the type is wrong", "a.c:1:1: error: no such clause")
+    node = node_on(*({"clang": f"echo '{each}'; exit 1"} for each in errors))
+    assert letters(answer(node, "Lowering fails", "```c\nint f(void) {\n  return 0;\n}\n```").releases) == "ooo"
+
+
+def test_an_assertion_that_an_error_only_echoes_is_none(node_on):
+    node = node_on("""printf '%s\\n' 'a.s:2:1: error: bad' "Assertion \\`Legal' failed." '   ^'; exit 1""")
+    job = node.bisect(symptom={"kind": "assertion", "message": "Legal"}, stop_after="releases")
+    assert (letters(job.releases), job.releases[0].reason) == ("o", "error: bad")
