@@ -52,9 +52,7 @@ class ByQuote(Criterion):
             return None
         if self._is_in(run):
             return Judgement("bad", f"the quoted {'code' if self.is_code else 'output'}")
-        if self.are_far_apart and any(
-            _kinds(each) == _kinds(self._function(run)) for each in functions(run.outcome.output)
-        ):
+        if self.are_far_apart and any(_kinds(each) == _kinds(self._function(run)) for each in _results(run)):
             return Judgement("other", "the quoted instructions, in another order")
         if not self.right:
             return Judgement("good", f"other {'code' if self.is_code else 'output'}")
@@ -74,13 +72,18 @@ class ByQuote(Criterion):
         if not self.is_code:
             return holds_lines(output.split("\n"), self.wrong)
         if quoted := self._function(run):
-            return quoted in functions(output)
+            return quoted in _results(run)
         return holds_lines(instructions(output) or (), self.wrong)
 
     def _function(self, run: Run) -> tuple[str, ...]:
         """If one is quoted. The step `control` may print it as this toolchain spells it."""
         respelled = functions(control.output) if (control := run.step("control")) else []
         return next(iter(respelled or functions("\n".join(self.wrong))), ())
+
+
+def _results(run: Run) -> list[tuple[str, ...]]:
+    """A report's input often holds Alive2's target too, which is no result."""
+    return functions(re.sub(r"(?m)^define [^@\n]*@tgt\(", "", run.outcome.output))
 
 
 def _kinds(function: tuple[str, ...]) -> list[str]:

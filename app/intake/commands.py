@@ -59,6 +59,12 @@ class Attempt:
         return self.text.startswith(("echo ", "printf ")) or "<<<" in self.text
 
     @property
+    def crashed_without_input(self) -> bool:
+        """By its own stack dump."""
+        dumped = per_line(r"Program arguments: +\S+(.*)").search(self.output)
+        return bool(dumped and not self.inputs and all(re.match(r"-\S", word) for word in dumped[1].split()))
+
+    @property
     def typed(self) -> bool:
         return self.trust >= _IN_SENTENCE
 

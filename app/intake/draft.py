@@ -97,7 +97,7 @@ class _Drafter:
 
     def draft(self) -> Draft:
         attempts = find_attempts(self.passages)
-        ranked, right = choose(attempts)
+        ranked, right = choose([attempt for attempt in attempts if not self._is_of_another_input(attempt)])
         attempt = ranked[0] if ranked else None
         complaint = read_symptom(self.passages, attempt)
         reported = self._add_versions(attempts)
@@ -158,6 +158,11 @@ class _Drafter:
         self.notes += [f"The report suspects pull request {m.spelled}." for m in versions.suspects if not m.revision]
         return Reported(**{end: mention.spelled for end, mention in ends.items() if mention})
 
+    def _is_of_another_input(self, attempt: Attempt) -> bool:
+        """As a stack dump of llc is, beside the C from which its IR was made."""
+        families = {source.family for source in self.sources}
+        return attempt.tool in ("llc", "opt") and attempt.inputs == [INPUT] and families == {"c"}
+
     def _doubt_trunk(self, complaint: Complaint) -> None:
         """The trunk of a report is that of its day. A failure that shows by itself can be looked for."""
         if self.job.get("bad") == "trunk" and complaint.symptom in _SHOWS_BY_ITSELF and "find" not in self.job:
@@ -183,7 +188,7 @@ class _Drafter:
         lacking, headers = [name for name in inputs if name not in matched and name != INPUT], absent_headers(files)
         if lacking or headers:
             self.notes.append(f"The report does not hold {', '.join([*lacking, *headers][:5])}.")
-        if lacking or not (files or (attempt and attempt.holds_its_input)):
+        if lacking or not (files or (attempt and (attempt.holds_its_input or attempt.crashed_without_input))):
             self.why_no_input = self._why_no_input(lacking, tool)
         if self.why_no_input or headers:  # a header may be the compiler's own, which a run will show
             self.missing.append("source")

@@ -51,6 +51,7 @@ class Passage:
     name: str = ""
     """Of a source, if the report shows it with `cat`."""
     language: str = ""
+    """Also of a block that is labelled as source, and looks like none."""
 
     def origin(self, offset: int = 0) -> str:
         return self.place or f"line {self.line + self.text.count(chr(10), 0, offset)}"
@@ -100,6 +101,7 @@ def read_passages(text: str, place: str = "") -> list[Passage]:
                 body = body.removesuffix("\nEOF")
                 language = language_of(body, label or "") or ""
                 kind = "source" if language or name else "output"
+                language = language or (label if label in ("c", "cpp") and "\n" not in body else "")
             if body.strip() or kind == "command":
                 number = next((line.number for line in run if line.text.strip()), run[0].number)
                 passages.append(Passage(kind, body, number, place, name if kind == "source" else "", language))

@@ -82,3 +82,8 @@ def introduces_other_compiler(passage: Passage) -> bool:
         "[cf]lang|llvm|godbolt", words
     )
     return bool(is_other) and (passage.kind == "command" or words.endswith(":"))
+
+
+def heads_the_expected(passage: Passage) -> bool:
+    heading = passage.text[-200:].rpartition("\n")[2]
+    return passage.kind == "prose" and len(heading) < 40 and bool(re.match(r"(?i)\W*expected\b", heading))

@@ -38,8 +38,11 @@ def find_sources(passages: Sequence[Passage]) -> list[Source]:
     """Those that are said to work come last."""
     sources: list[Source] = []
     working: list[Source] = []
+    has_source = any(passage.kind == "source" for passage in passages)
     for before, passage in zip([None, *passages], passages, strict=False):
-        if passage.kind == "source" and len(sources) + len(working) < _MOST_SOURCES:
+        if (passage.kind == "source" or (passage.language and not has_source)) and len(sources) + len(
+            working
+        ) < _MOST_SOURCES:
             name = passage.name or _name_of(passage, before)
             content = f"{_MARKUP_AT_END.sub('', as_llvm(passage.text))}\n".encode()
             fallback = f"repro.{passage.language}"

@@ -13,7 +13,7 @@ from app.intake.commands import Attempt
 from app.intake.linters import Check, read_check
 from app.intake.model import Category
 from app.intake.passages import Passage, first_match
-from app.intake.printouts import find_listing, introduces_other_compiler
+from app.intake.printouts import find_listing, heads_the_expected, introduces_other_compiler
 from app.intake.sources import Source
 from app.model.patterns import per_line
 from app.model.run import Step
@@ -64,10 +64,10 @@ _WORDS: dict[Category, str] = {
     "assertion": r"\bassertion\b|\basserts\b",
     "crash": r"\bcrash|(?-i:\bICE\b)|segfault|segmentation fault|SIGSEGV|internal compiler error|stack overflow"
     r"|unreachable executed|cannot select|LLVM ERROR",
-    "error": r"\breject|(fail\w* to|not|n't|longer|cannot|unable to) (be )?(compil|link|build|pars)|\berrors?\b"
+    "error": r"\breject|(fail\w* to|not|n't|longer|cannot|unable to) (be )?(compil|link|build|pars)"
     r"|fails? to compile|(compil\w+|link\w*|build) fail|undefined (symbol|reference)|(spurious|bogus|false.positive) ",
 }
-_VAGUELY_WRONG = r"(?i)\b(wrong|incorrect|broken|breaks|regress|fail|no longer|used to|illegal|bug\b)"
+_VAGUELY_WRONG = r"(?i)\b(wrong|incorrect|broken|breaks|regress|fail|no longer|used to|illegal|bug\b|errors?\b)"
 _REQUEST = (
     r"(?i)feature request|\bRFC\b|proposal|\bquestion\b|^\W*(\[.*\] *)?(add|implement|support|document|how|consider) "
 )
@@ -128,17 +128,21 @@ def read_symptom(passages: Sequence[Passage], attempt: Attempt | None, besides: 
     prose = [passage for passage in passages if passage.kind == "prose"]
     worded = _by_words(prose, besides)
     foreign = [after for before, after in pairwise(passages) if introduces_other_compiler(before)]
+    wished = [after for before, after in pairwise(passages) if after.kind == "output" and heads_the_expected(before)]
     program_output = attempt.run_output if attempt else ""
     failures = [
         (failure, passage)
         for passage in (quoted + prose)[:200]
-        if passage.text != program_output and passage not in foreign and (failure := _failure(passage))
+        if passage.text != program_output and passage not in (*foreign, *wished) and (failure := _failure(passage))
     ]
     for said_in, kind in product(("output", "prose"), _ABORTS):  # a sentence only paraphrases
         for failure, passage in failures:
             own_assertion = kind == "assertion" and worded.at_run_time and "Stack dump" not in passage.text
             if (passage.kind, failure.kind) == (said_in, kind) and not own_assertion:
                 return _from_failure(_ABORTS[kind], failure, passage)
+    quotes_an_error = any(failure.kind in _ERRORS and passage.kind == "output" for failure, passage in failures)
+    if not quotes_an_error and (missed := first_match(r"error: .*", wished)):
+        return Complaint("wrong-result", missed[1], accepts_invalid=True)
     if fault := first_match(_RUNTIME_FAULT, quoted):
         return Complaint("wrong-result", fault[1], fault[0], at_run_time=True)
     if refuted := first_match(_ALIVE2, quoted):
@@ -161,7 +165,7 @@ def read_symptom(passages: Sequence[Passage], attempt: Attempt | None, besides: 
         for failure, passage in failures:
             if failure.kind in _ERRORS and passage.kind == "output" and not signal and not worded.at_run_time:
                 return _from_failure("error", failure, passage)
-    if worded.symptom == "error" and (told := first_match(_ERROR_IN_QUOTES, prose, 1)):
+    if (worded.symptom == "error" or worded.is_vague) and (told := first_match(_ERROR_IN_QUOTES, prose, 1)):
         return Complaint("error", told[1], told[0], failure=Failure("diagnostic", told[0]))
     if (worded.symptom == "none" or worded.is_vague) and find_listing(passages):
         return Complaint("missed-optimisation", "the quoted assembly")
@@ -222,6 +226,8 @@ def _by_words(prose: Sequence[Passage], besides: Category | None) -> Complaint:
                     timed=symptom == "slow",
                     accepts_invalid=bool(re.match(_ACCEPTS_INVALID, found[0].lower())),
                 )
+        if passages is unquoted and besides != "error" and (found := first_match(r"(?i)\berrors?\b", unquoted)):
+            return Complaint("error", found[1])
     vague = first_match(_VAGUELY_WRONG, prose)
     is_vague = not first_match(r"(?i)\b(wrong|incorrect)", titles)
     return Complaint("wrong-result", vague[1], is_vague=is_vague) if vague else Complaint("none", is_vague=True)

@@ -108,6 +108,8 @@ def _no_failure(judged: ReleasesJudged, spec: JobSpec) -> list[str]:
     ]
     if judged.needs_assertions and judged.has_passed and not judged.other_failures:
         sentences = ["No release crashes. That proves nothing, since releases have no assertions."]
+    elif spec.is_guess and any(row.verdict == "good" for row in judged.rows):
+        sentences = ["The failure was not seen, and the command is only a guess: no release fails on it."]
     elif spec.is_guess:
         sentences = ["The failure was not seen, and the command is only a guess, so it clears no release."]
     elif not any(row.verdict == "good" for row in judged.rows):

@@ -211,6 +211,8 @@ class Survey:
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
         is_ever_good = any(criterion.tally(self.runs(other)).good for other in self._offered)
         is_blind_guess = self.spec.is_guess and self.samples.kind == "any" and not (failure and failure.in_llvm)
+        if is_blind_guess and failure and failure.is_clean_error and version != self.bad:  # it may be the fix
+            return Unshown()
         if (criterion.needs_a_contrast or is_blind_guess) and not is_ever_good:
             return self.untried or Unshown()
         if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):

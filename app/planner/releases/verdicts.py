@@ -109,7 +109,8 @@ class Verdicts:
             return "passes, but releases have no assertions"
         if is_seen:
             return None
-        if survey.spec.is_guess:
+        # Where a release is only said to fail, any failure would do, and so none can have been missed.
+        if survey.spec.is_guess and not (survey.samples.kind == "any" and survey.bad):
             return "passes, but the command is a guess that has shown the failure nowhere"
         if survey.spec.metric:
             numbers = ByNumber.without_threshold(survey.samples).numbers([run])

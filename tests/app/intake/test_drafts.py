@@ -300,3 +300,28 @@ def test_the_trunk_of_a_report_is_not_taken_for_todays():
     body = "On trunk, `llc a.ll` crashes.\n```llvm\ndefine void @f() {\n  ret void\n}\n```\n"
     draft = draft_report("Crash", body, offline=True)
     assert (draft.reported.bad, draft.job.get("bad"), "bad" in draft.missing) == ("trunk", None, False)
+
+
+C = "```c\nint f(void) {\n  return g(1, );\n}\n```\n"
+DUMP = "```\nStack dump:\n0.\tProgram arguments: {}\n```\n"
+
+
+def test_an_error_under_the_heading_expected_is_what_should_happen():
+    body = f"{C}Expected (Clang 19):\n```\n<source>:2:15: error: expected expression\n```"
+    assert draft_report("No syntax error", body, offline=True).job["symptom"] == {"kind": "accepts-invalid"}
+
+
+@pytest.mark.parametrize(
+    ("body", "command"),
+    [
+        (DUMP.format("llc <source>") + C, "clang -c repro.c"),
+        (DUMP.format("clang++ -S <source>") + "```cpp\n__has_feature(\n```", "clang++ -S repro.cpp"),
+        (
+            DUMP.format("clang -lm -ccc-print-phases").replace("Stack", "$ clang -lm -ccc-print-phases\nStack"),
+            "clang -lm -ccc-print-phases",
+        ),
+    ],
+)
+def test_a_stack_dump_tells_which_input_a_command_takes(body, command):
+    draft = draft_report("Crash", body, offline=True)
+    assert (draft.runnable, draft.job["command"]) == (True, command)

@@ -97,3 +97,17 @@ def test_an_assertion_that_an_error_only_echoes_is_none(node_on):
     node = node_on("""printf '%s\\n' 'a.s:2:1: error: bad' "Assertion \\`Legal' failed." '   ^'; exit 1""")
     job = node.bisect(symptom={"kind": "assertion", "message": "Legal"}, stop_after="releases")
     assert (letters(job.releases), job.releases[0].reason) == ("o", "error: bad")
+
+
+def test_alive2s_target_in_the_input_is_not_taken_for_the_result(node_on):
+    both = f"{SUM.replace('@f', '@src')}\n{SUM.replace('@f', '@tgt').replace('fadd', 'fsub')}"
+    job = answer(
+        node_on(opt_that(""), opt_that("s/fadd/fsub/")), "Miscompile", f"`opt -passes=gvn -S a.ll`\n```\n{both}\n```"
+    )
+    assert letters(job.releases) == "gb"
+
+
+def test_a_new_error_is_not_the_failure_of_a_report_that_tells_of_none(node_on):
+    node = node_on({"clang": "true"}, {"clang": "echo 'a.c:1:1: error: the type is wrong'; exit 1"})
+    report = "```c\nint f(void) {\n  return 0;\n}\n```\nThis is true, where I expect false or a hard error."
+    assert letters(answer(node, "Void values in clauses", report).releases) == "oo"

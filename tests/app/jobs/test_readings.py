@@ -43,7 +43,7 @@ def test_the_reading_that_fails_as_reported_is_kept_and_said(compilers):
 def test_a_warning_that_only_a_guessed_flag_brings_is_no_failure(compilers):
     source = "#if __clang_major__ >= 15 && __cplusplus == 201103L\n#warning reworded\n#endif\ntemplate <class> int f();"
     job = paste(compilers, f"This works with clang 14 and fails with clang 15:\n```cpp\n{source}\n```")
-    assert (letters(job.releases), job.trial.shown_on) == ("ooo", None)
+    assert (letters(job.releases), job.trial.shown_on) == ("ggg", None)
 
 
 @pytest.mark.parametrize(("title", "verdicts"), [("The program crashes", "ggg"), ("Wrong result", "ooo")])
