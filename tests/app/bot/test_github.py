@@ -333,3 +333,10 @@ def test_a_bot_is_set_up_wholly_or_not_at_all(service, monkeypatch):
     monkeypatch.setenv("CULPRIT_GITHUB_WEBHOOK_SECRET", "secret")
     with pytest.raises(InputError, match="set CULPRIT_GITHUB_REPOSITORIES"):
         configured_bot(service)
+
+
+def test_a_replys_reduced_case_is_among_the_jobs_readings(github, service, send):
+    github.comments[1] = {"id": 1, "issue": 7, "user": {"login": "kim"}, "body": SOURCE.replace("someone", "reduced")}
+    send(github.event(REPORT))
+    work(service)
+    assert "opt -passes=fold other1.ll" in [reading.command for reading in jobs(service)[0].spec.alternatives]

@@ -168,3 +168,10 @@ def test_where_the_ends_measure_the_same_each_release_still_shows_its_number(nod
     node = node_on(*(f"echo 'Used {count} registers'" for count in (32, 40, 32)))
     job = node.bisect(good="14", bad="16", metric={"pattern": r"Used (\d+)"}, stop_after="releases")
     assert (letters(job.releases), job.releases[1].reason) == ("ooo", "measures 40, but the ends give no threshold")
+
+
+def test_it_is_the_one_file_that_is_reduced(node_on):
+    node = node_on(*({"clang": clang_that_crashes_on(word)} for word in ("nothing", "lane")))
+    files = cmake_project({"main.c": "int main(void) {}\n", "part.c": "int unrelated;\nint lane;\n"})
+    job = node.bisect(command="", files=files, only="reduce", stop_after="releases", budget={"reduce_minutes": 0.2})
+    assert (job.one_file.files, "took 25 bytes down" in job.reduction.summary) == (("part.c",), True)
