@@ -210,6 +210,8 @@ class Survey:
         """A plain error may be the command's fault, or mean only that the release is too old for the input."""
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
         is_ever_good = any(criterion.tally(self.runs(other)).good for other in self._offered)
+        if failure and symptom and not is_as_quoted(failure, symptom) and self._predates_the_input(version):
+            return Unshown()
         is_blind_guess = self.spec.is_guess and self.samples.kind == "any" and not (failure and failure.in_llvm)
         if is_blind_guess and failure and failure.is_clean_error and version != self.bad:  # it may be the fix
             return Unshown()
@@ -225,6 +227,12 @@ class Survey:
         if not needs_a_pass or is_ever_good:
             return None
         return self.untried or Unshown()
+
+    def _predates_the_input(self, version: str) -> bool:
+        """The next release refuses it, and a later one takes it. So this one may crash on its mere syntax."""
+        failures = [read_failure(runs[0].outcome) for runs in map(self.runs, self._around(version)[1]) if runs]
+        refusals = [bool(failure and failure.kind == "rejected") for failure in failures]
+        return refusals[:1] == [True] and not all(refusals)
 
     def _samples_on(self, version: str) -> Samples:
         claims: dict[EndName, bool] = {"good": bool(self.good), "bad": version == self.bad}

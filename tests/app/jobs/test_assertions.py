@@ -177,3 +177,8 @@ def test_the_shipped_lines_for_compiler_explorer_are_a_configuration(request):
     assert archives.assertions and "18.1.0" in archives.revisions
     with pytest.raises(InputError, match="URL of archives needs"):
         Config.read({"projects": {"llvm": {"archives": {"url": "https://a/b", "revisions": "18"}}}}, "The file")
+
+
+def test_a_release_that_crashes_on_syntax_which_the_next_refuses_does_not_show_the_assertion(node_on):
+    node = node_on(*({"llc": each} for each in (CRASH, "echo 'a.ll:1:1: error: expected type'; exit 1", GOOD)))
+    assert letters(node.bisect(**REPORT).releases) == "ooo"
