@@ -1,6 +1,6 @@
 """The prebuilt releases that all providers together can offer a job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -126,8 +126,12 @@ class Catalogue:
             with self._unpacked(self.built[target.version]) as folder:
                 yield Toolchain(folder, self.recipe.name == "llvm", BUILD_MOUNT, has_assertions=True)
         else:
-            archives = [each for each in self._archives if each.config.assertions == with_assertions]
-            yield self.installed(target.version, [*([] if with_assertions else self.providers), *archives])
+            yield self.installed(target.version, self._providers_of(with_assertions=with_assertions))
+
+    def _providers_of(self, *, with_assertions: bool) -> Iterator[Provider]:
+        """Archives come last, since listing them may take a download."""
+        yield from () if with_assertions else self.providers
+        yield from (each for each in self._archives if each.config.assertions == with_assertions)
 
     @contextmanager
     def _unpacked(self, digest: str) -> Iterator[Path]:
@@ -145,7 +149,7 @@ class Catalogue:
                 return archives.toolchain(named)
         raise InputError(f"The archive of {commit[:12]} is no longer on offer.")
 
-    def installed(self, version: str, providers: Sequence[Provider]) -> Toolchain:
+    def installed(self, version: str, providers: Iterable[Provider]) -> Toolchain:
         """From the first that can install it."""
         errors: list[CulpritError] = []
         for provider in providers:
