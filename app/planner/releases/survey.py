@@ -197,10 +197,11 @@ class Survey:
         return Shown(learned, bad, good if comparison_for(samples) else None)
 
     def _with_a_guessed_good(self, bad: str, samples: Samples) -> Shown | list[Probe] | None:
-        """The nearest release that exits 0 too, and prints something else."""
+        """The nearest release that exits 0 too and prints something else, or the one before, if it finds an error."""
         for other in self.nearest_to(bad):
             run = self.runs(other)[0]
-            if run.outcome.succeeded and marks_of(run) != marks_of(samples.bad[0]):
+            differs = run.outcome.succeeded and marks_of(run) != marks_of(samples.bad[0])
+            if differs or (not run.outcome.succeeded and [other] == self._around(bad)[0][:1]):
                 learned = self._learn(bad, other, replace(samples, good=self.runs(other)))
                 if not isinstance(learned, Unshown):
                     return learned

@@ -116,7 +116,7 @@ class Verdicts:
             numbers = ByNumber.without_threshold(survey.samples).numbers([run])
             return f"measures {numbers[0]:.6g}, but the ends give no threshold" if numbers else "prints no such number"
         is_vague = survey.spec.symptom and survey.samples.kind == "any" and survey.samples.may_exit_0
-        if survey.samples.passing_tells_nothing or (is_vague and run.outcome.output.strip()):
+        if survey.samples.passing_tells_nothing or (is_vague and run.outcome.output.strip() and not survey.bad):
             return "exits 0, and nothing tells whether its output is the wrong one"
         return None
 

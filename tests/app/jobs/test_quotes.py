@@ -111,3 +111,9 @@ def test_a_new_error_is_not_the_failure_of_a_report_that_tells_of_none(node_on):
     node = node_on({"clang": "true"}, {"clang": "echo 'a.c:1:1: error: the type is wrong'; exit 1"})
     report = "```c\nint f(void) {\n  return 0;\n}\n```\nThis is true, where I expect false or a hard error."
     assert letters(answer(node, "Void values in clauses", report).releases) == "oo"
+
+
+def test_a_bad_release_that_is_silent_about_the_error_of_the_one_before_is_not_called_good(node_on):
+    refusing = {"clang": "echo 'a.c:1:1: error: it cannot be captured'; exit 1"}
+    node = node_on(refusing, refusing, {"clang": "true"})
+    assert letters(node.bisect(command="clang", bad="16", stop_after="releases").releases) == "ggb"
