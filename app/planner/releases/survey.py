@@ -210,13 +210,12 @@ class Survey:
     def _doubt(self, version: str, criterion: Criterion, run: Run) -> Unshown | list[Probe] | None:
         """A plain error may be the command's fault, or mean only that the release is too old for the input."""
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
-        is_ever_good = any(criterion.tally(self.runs(other)).good for other in self._offered)
         if failure and symptom and not is_as_quoted(failure, symptom) and self._predates_the_input(version):
             return Unshown()
         is_blind_guess = self.spec.is_guess and self.samples.kind == "any" and not (failure and failure.in_llvm)
         if is_blind_guess and failure and failure.is_clean_error and version != self.bad:  # it may be the fix
             return Unshown()
-        if (criterion.needs_a_contrast or is_blind_guess) and not is_ever_good:
+        if (criterion.needs_a_contrast or is_blind_guess) and not self._is_ever_good(criterion):
             return self.untried or Unshown()
         if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):
             return None
@@ -225,9 +224,12 @@ class Survey:
         if symptom and failure.is_compilers and version != self.suspects[0]:  # not where the report puts it
             return Unshown()
         needs_a_pass = failure.may_be_the_jobs or self.spec.is_guess
-        if not needs_a_pass or is_ever_good:
+        if not needs_a_pass or self._is_ever_good(criterion):
             return None
         return self.untried or Unshown()
+
+    def _is_ever_good(self, criterion: Criterion) -> bool:
+        return any(criterion.tally(self.runs(version)).good for version in self._offered)
 
     def _predates_the_input(self, version: str) -> bool:
         """The next release refuses it, and a later one takes it. So this one may crash on its mere syntax."""
