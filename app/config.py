@@ -35,13 +35,16 @@ class Archives(UserInput):
     """Toolchains that someone else has built: one top folder, with bin/ in it."""
 
     url: Annotated[Address, Field(pattern=_URL)]
+    """Where each archive is, with `{revision}` in place of its version or commit."""
     revisions: Annotated[tuple[Annotated[str, AnyCase, Field(pattern=f"^({ARCHIVE_REVISION})$")], ...], OneOrMany] = ()
-    """Versions or commits."""
+    """The versions or commits that have an archive."""
     index: Annotated[Address, Field(pattern=_URL)] | None = None
-    """A list of more, with one on each line."""
+    """The URL of a list of more revisions, one on each line."""
     assertions: bool = False
+    """Whether these toolchains were built with assertions."""
     without: Annotated[tuple[Annotated[ArchivePart, AnyCase], ...], OneOrMany] = ()
-    """A job that needs one of these does not fetch them. `openmp` means offloading."""
+    """What they lack, so that a job which needs it fetches none: `clang`, `clang-tools-extra`, `lld`, `mlir`, `flang`,
+    `polly`, or `openmp` for offloading."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -54,18 +57,21 @@ class Archives(UserInput):
 
 class Project(UserInput):
     repo: Address = LLVM_REPO
+    """The git repository: a URL or a path."""
     recipe: Annotated[Literal["llvm", "cmake"] | None, AnyCase] = None
-    """By what the repository holds, if absent."""
+    """`llvm`, or `cmake` for a plain CMake project. By default, told from what the repository holds."""
     cmake_args: Annotated[tuple[str, ...], OneOrMany] = ()
+    """More arguments for CMake, such as `["-DLLVM_ENABLE_EXPENSIVE_CHECKS=ON"]`. Jobs cannot set any."""
     trunk: str | None = None
-    """The repository's default branch, if absent."""
+    """The branch that `trunk` means. By default, the repository's default branch."""
     web: str | None = None
-    """The GitHub page of the repository, for links. Taken from `repo` if that is on GitHub."""
+    """The repository's page on GitHub, for links. By default `repo`, if that is on GitHub."""
     releases: dict[Version, Folder] = {}
-    """Toolchains that are already on the nodes, by version."""
+    """Installed toolchains, such as `{ "17.0.6" = "/opt/llvm-17" }`, at the same path on every node."""
     release_channel: str = "conda-forge"
-    """Where other releases come from; nowhere, if empty."""
+    """The conda channel of other releases. If it is empty, no release, CUDA or ROCm is downloaded."""
     archives: Annotated[tuple[Archives, ...], OneOrMany] = ()
+    """Toolchains that someone else has built. Each archive holds one top folder, with `bin/` in it."""
 
     @property
     def is_local(self) -> bool:
@@ -81,33 +87,40 @@ class Limits(UserInput):
     """For each step of a reproducer."""
 
     memory_mb: int = Field(16_384, gt=0)
+    """The most memory."""
     processes: int = Field(1024, gt=0)
+    """The most processes."""
     disk_mb: int = Field(8192, gt=0)
+    """The most disk space."""
     output_mb: int = Field(64, gt=0)
+    """The most output."""
 
 
 class Site(UserInput):
     """What reproducers get of the node, besides /usr."""
 
     mounts: Annotated[tuple[Annotated[Folder, AfterValidator(_mountable)], ...], OneOrMany] = ()
-    """Read-only, at the same path."""
+    """Folders to show read-only, at the same path, such as `["/opt/spack"]`. Every node must have them."""
     env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = {}
+    """Variables to set, such as `{ CMAKE_PREFIX_PATH = "/opt/spack/view" }`. Every job can read them."""
 
 
 class Sources(UserInput):
     hosts: Annotated[tuple[Annotated[str, AnyCase], ...], OneOrMany] = ()
-    """Where a server's jobs may take `source.git` from: `host` for HTTPS, or a whole origin."""
+    """The hosts that a server may fetch from: a name such as `github.com` for HTTPS, or a whole origin."""
     size_mb: int = Field(512, gt=0, le=8192)
-    """Of a checkout with its submodules, and of what is downloaded for it."""
+    """The largest checkout with its submodules, and the largest download for one."""
 
 
 class Ahead(Coverage):
     """A configuration that idle workers build for."""
 
     project: Annotated[str, AnyCase] = "llvm"
+    """The project to build."""
     command: Script
-    """Like those of the jobs that it is to serve. It is never run."""
+    """A command like those of the jobs to serve. It is never run; it only says which tools and back ends to build."""
     build: BuildOptions = BuildOptions()
+    """The same as a job's `build`."""
 
 
 def _projects_meant(given: object) -> object:
@@ -119,36 +132,47 @@ def _projects_meant(given: object) -> object:
 
 class Builds(UserInput):
     store: Address | None = None
-    """A folder or an s3:// URL that nodes share. In the home, if absent."""
+    """Where nodes share their builds: a folder, or an `s3://` URL with credentials in the `AWS_*` variables. By
+    default, a folder in `CULPRIT_HOME`."""
     publish: Annotated[tuple[Annotated[str, AnyCase], ...], OneOrMany, BeforeValidator(_projects_meant)] = ()
-    """The projects whose builds anyone who can read the store may use."""
+    """The projects whose builds may be used by anyone who can read the store. `true` means `["llvm"]`."""
     published: Annotated[Address, Field(pattern=r"^https?://[^\s/]+(/\S*)?$")] | None = None
-    """Another store, which is read for what this one lacks."""
+    """The URL of another's published store, which is read for what this one lacks."""
     jobs: int | None = Field(None, gt=0)
-    """Compilers at once. One per core, if absent."""
+    """How many compilers run at once. By default, one for each core."""
     ccache_gb: float = Field(40, gt=0)
+    """The size of each node's ccache."""
     shared_ccache: Folder | None = None
-    """A folder that all nodes mount, for ccache's remote storage."""
+    """A folder that all nodes mount, as ccache's remote storage. Builds have no network."""
     store_gb: float = Field(100, gt=0)
+    """The size of the store. The builds that were used longest ago go first."""
     workspaces_gb: float = Field(50, gt=0)
+    """The size of a node's checkouts with their build folders. The one used last always stays."""
     releases_gb: float = Field(30, gt=0)
+    """The size of the prebuilt releases in the cache. Those used in the last day always stay."""
     log_days: float = Field(90, gt=0, le=36_500)
-    """How long a finished job keeps its logs."""
+    """How long a finished job keeps its logs. Its runs and its result stay."""
     failure_days: float = Field(7, ge=0, le=36_500)
-    """How long other jobs take a failed build's word."""
+    """How long other jobs remember that a commit does not build."""
     check_share: float = Field(0.05, ge=0, le=1)
-    """Of a node's time, for holding stored builds against clean ones while it is idle."""
+    """The most of a worker's time that goes to checking stored builds against clean ones; 0 for none."""
     ahead: Annotated[tuple[Ahead, ...], OneOrMany] = ()
+    """What idle workers build before any job asks for it."""
 
 
 class Config(UserInput):
     projects: dict[Annotated[str, AnyCase], Project] = {}
+    """The repositories that jobs can bisect, by name. `llvm` exists even if it is not listed."""
     limits: Limits = Limits()
+    """Limits for each step of a reproducer."""
     sandbox: Site = Site()
+    """What reproducers get of a node, besides `/usr`."""
     sources: Sources = Sources()
+    """For jobs that take their project from git, with `source.git`."""
     builds: Builds = Builds()
+    """Building, and keeping builds."""
     toolkits: Annotated[tuple[Folder, ...], OneOrMany] | None = None
-    """Folders of CUDA or ROCm. Those in the usual places, if absent."""
+    """Folders of CUDA and ROCm. By default, `/usr/local/cuda*` and `/opt/rocm*`."""
 
     @property
     def project_names(self) -> list[str]:

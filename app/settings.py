@@ -51,33 +51,51 @@ class Environment(BaseSettings):
 
 class Settings(Environment):
     home: Folder = Field(default_factory=lambda: platformdirs.user_data_path("culprit"))
+    """The folder of the SQLite database, mirrors, workspaces, builds and ccache. By default,
+    `~/.local/share/culprit`."""
     cache: Folder = Field(default_factory=lambda: platformdirs.user_cache_path("culprit"))
+    """The folder of build tools and prebuilt releases, which can be deleted while nothing runs. By default,
+    `~/.cache/culprit`."""
     config: Folder | None = None
+    """The configuration file. By default, `culprit.toml` in `CULPRIT_HOME`."""
     database_url: SecretStr | None = None
+    """Postgres, for several machines. By default, SQLite in `CULPRIT_HOME`."""
     broker_url: SecretStr | None = None
+    """Redis, for several machines. By default, a queue on disk."""
     slack_webhook_url: SecretStr | None = None
+    """An incoming webhook of Slack, whose channel is fixed."""
     slack_bot_token: SecretStr | None = None
+    """The token of a Slack bot with the scope `chat:write`. It lets a job choose its channel."""
     slack_channel: str | None = None
-    """Where the bot tells of jobs that name no channel. The webhook does, if absent."""
+    """The bot's channel for jobs that name none. Without it, those go to the webhook."""
     slack_api_url: WebAddress = "https://slack.com/api"
+    """The address of Slack's API."""
     callback_secret: SecretStr | None = None
+    """The key that signs callbacks. Give it to their receivers."""
     callback_hosts: Words = ()
-    """`host` for HTTPS on its usual port, or a whole origin such as `http://host:8080`."""
+    """Where callbacks may go, separated by commas: `ci.example.org` for HTTPS on port 443, or an origin such as
+    `http://ci:8080`."""
     reads_per_minute: int = Field(1200, gt=0)
+    """GET requests a minute, for each token without a limit of its own. Other requests are counted apart, to the same
+    limit."""
     submissions_per_minute: int = Field(60, gt=0)
+    """Jobs started in a minute, for each token without a limit of its own."""
     open_jobs: int = Field(200, gt=0)
-    """These three are for each token that has no limits of its own."""
+    """Jobs queued or running, for each token without a limit of its own."""
     log_format: Annotated[Literal["json", "text"] | None, AnyCase] = None
-    """Text on a terminal and JSON elsewhere, if absent."""
+    """`text` or `json`. By default, text on a terminal and JSON elsewhere."""
     health_file: Folder | None = None
-    """A worker touches it whenever it has reached the database."""
+    """A file that a worker touches whenever it has reached the database."""
     gpu_locks: Folder = Path("/dev/shm")
-    """Unlike /tmp, systemd's services share it."""
+    """The folder of the cards' locks, which all workers of a machine must share. systemd's services do not share
+    `/tmp`."""
     lease_seconds: float = Field(60, ge=1)
+    """How long a worker may be silent before its work goes to another."""
     url: WebAddress | None = None
-    """Where users reach the server, for links."""
+    """Where users reach the server: for links, and for the commands that talk to it."""
     debian_mirror: str | None = None
-    """The one that this machine's apt uses, if absent."""
+    """The mirror for Debian's releases and ROCm. The same URL with `-security` appended must exist too. By default, the
+    one that this machine's apt uses."""
 
     @field_validator("slack_webhook_url")
     @classmethod

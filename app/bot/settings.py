@@ -16,14 +16,23 @@ Role = Literal["triage", "write", "maintain", "admin"]  # from the least rights 
 
 class BotSettings(Sites):
     github_webhook_secret: SecretStr | None = None
+    """The secret of the bot's webhook."""
     github_repositories: Words = ()
+    """The repositories that the bot answers in, such as `llvm/llvm-project`, separated by commas."""
     github_token: SecretStr | None = None
+    """The bot's token, in place of a GitHub App."""
     github_app_id: str | None = None
+    """The id of the bot's GitHub App."""
     github_app_key_file: Folder | None = None
+    """The file of that App's private key."""
     github_label: Annotated[str | None, AnyCase] = None
+    """A label that starts a job, as `/bisect` does."""
     github_role: Annotated[Role, AnyCase] = "write"
+    """The lowest role in the repository that may ask the bot: `triage`, `write`, `maintain` or `admin`."""
     github_project: Annotated[str, AnyCase] = "llvm"
+    """The project that the bot bisects."""
     github_progress_seconds: float = Field(60, ge=0)
+    """The least time between two edits of the bot's comment to show progress."""
 
     @field_validator("github_repositories")
     @classmethod

@@ -14,9 +14,13 @@ _MOST_REDIRECTS = 5
 
 class Sites(Environment):
     github_url: WebAddress = "https://github.com"
+    """The GitHub whose issues and attachments are read."""
     github_api_url: WebAddress = "https://api.github.com"
+    """The API of that GitHub."""
     compiler_explorer_url: WebAddress = "https://godbolt.org"
+    """The Compiler Explorer whose links are read."""
     follow_links: bool = True
+    """`false` follows no link in any report."""
 
 
 class DownloadError(CulpritError):

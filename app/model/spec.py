@@ -124,25 +124,28 @@ class Rule(UserInput):
     """Holds when all of its keys do. A key left out matches anything, but a time-out must be asked for."""
 
     exit_codes: Annotated[tuple[Annotated[int, Field(ge=0, le=255)], ...], OneOrMany] = ()
-    """Any of these. A signal is 128+n."""
+    """The step exits with one of these. A signal n counts as 128+n."""
     output: Annotated[tuple[Pattern, ...], OneOrMany, Field(max_length=50)] = ()
-    """Any of these patterns, per line, on both streams."""
+    """One of these patterns matches a line of standard output or standard error."""
     unless: Annotated[tuple[Pattern, ...], OneOrMany, Field(max_length=50)] = ()
-    """None of these patterns."""
+    """None of these patterns matches a line."""
     failed: bool = False
-    """Any failure."""
+    """The step fails, in whatever way."""
     timed_out: bool = False
+    """The step runs out of time. No rule matches a time-out without this."""
     step: StepName | None = None
-    """The last step, if absent."""
+    """The step to look at: `command` or `run`. By default `run`, if the job has one."""
 
 
 class Metric(UserInput):
     """A number as the symptom."""
 
     pattern: Pattern | None = None
-    """Its first group captures the number. Without one, the number is the step's elapsed time."""
+    """A pattern whose first group captures the number. Without one, the number is the step's elapsed time."""
     worse: Annotated[Literal["higher", "lower"], AnyCase] = "higher"
+    """Whether a `higher` or a `lower` number is the bad one."""
     step: StepName | None = None
+    """The step to measure: `command` or `run`. By default `run`, if the job has one."""
 
     @field_validator("pattern")
     @classmethod
@@ -156,65 +159,82 @@ class Symptom(UserInput):
     """What a report says goes wrong. Only a failure like it is learned, and it may be worded otherwise."""
 
     kind: Annotated[SymptomKind, AnyCase]
+    """What goes wrong, such as `crash` or `wrong-result`."""
     message: Annotated[Text, Field(max_length=4000)] = ""
     """The failure's key line. For `wrong-code`, a function or instructions; for `worse-code`, opcodes."""
     output: Annotated[Text, Field(max_length=4000)] = ""
     """For `wrong-result`: the lines that the program prints when it goes wrong."""
     expected: Annotated[Text, Field(max_length=4000)] = ""
-    """For `wrong-result` and `wrong-output`: those that it should print."""
+    """For `wrong-result` and `wrong-output`: the lines that should be printed."""
     excess: int = Field(1, ge=1)
-    """For `worse-code`: how many of those instructions are too many."""
+    """For `worse-code`: how many of the instructions in `message` are needless."""
     in_pass: Annotated[Text, Field(max_length=200)] = ""
+    """The pass that was running when the compiler crashed."""
     invalid_input: bool = False
-    """The tool should end with an error, and doing so is good."""
+    """The input is invalid, so an error message without a crash is good."""
     program_fails: bool = False
-    """For `wrong-result`: it crashes or exits with an error, so exit code 0 can be good."""
+    """For `wrong-result`: the program crashes or exits with an error, so exit code 0 can be good."""
 
 
 class Reading(UserInput):
     """One way to run a report's reproducer."""
 
     command: Script
+    """In place of the job's `command`."""
     run: Annotated[Script | None, Blankable] = None
+    """In place of the job's `run`."""
     reference: Annotated[Script | None, Blankable] = None
+    """In place of the job's `reference`."""
     control: Annotated[Script | None, Blankable] = None
+    """In place of the job's `control`."""
     symptom: Symptom | None = None
-    """In the place of the job's symptom and rules."""
+    """In place of the job's `symptom` and rules."""
     guessed: bool = False
-    """Culprit made it up. Unless it shows the symptom somewhere, it judges nothing."""
+    """Culprit made these commands up. They give no verdict unless they show the symptom on some release."""
 
 
 class Source(UserInput):
     """The job's folder starts as this checkout, with its submodules."""
 
     git: Annotated[Text, Field(min_length=1, max_length=2000)]
-    """A URL; or a path, for a job on this machine."""
+    """The repository's URL; or its path, for a job on this machine."""
     revision: Annotated[
         Text, _shaped(r"\w[\w./+@-]{0,200}", "this is not a branch, tag or commit; check it for stray characters")
     ] = "HEAD"
-    """Resolved once, and kept as a hash."""
+    """A branch, tag or commit. It is resolved once, and kept as a hash."""
 
 
 class BuildOptions(UserInput):
     """What to build. Whatever is absent is inferred from the commands."""
 
     assertions: bool = True
+    """Build LLVM with assertions."""
     optimize: bool | None = None
+    """Build an optimised compiler, which takes longer to build and runs about 14 times faster. By default, only for a
+    metric, a time-out in `bad_when`, a project, an archive or over 1 MiB of input."""
     tools: Annotated[tuple[Annotated[str, _one_of([*TOOLS], "an LLVM tool")], ...], OneOrMany] = ()
+    """The programs to build, such as `["clang", "ld.lld"]`. By default, those that the job calls."""
     backends: Annotated[tuple[Annotated[str, _one_of([*BACKENDS], "a back end")], ...], OneOrMany] = ()
+    """The back ends to build. By default those of the flags and triples, else the host's."""
     runtimes: Annotated[tuple[Annotated[Runtime, AnyCase], ...], OneOrMany] | None = None
+    """Any of `openmp`, `flang`, `compiler-rt` and `libc++`. By default, those that the commands need."""
     architectures: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_architecture)], ...], OneOrMany] = ()
-    """The GPUs that the OpenMP device runtime is built for."""
+    """The GPUs to build the OpenMP device runtime for. By default, those in the commands."""
 
 
 class Budget(UserInput):
     builds: int = Field(60, ge=0, le=1000)
+    """The most builds."""
     runs: int = Field(2000, ge=1, le=20_000)
+    """The most runs of the reproducer."""
     hours: float = Field(48, gt=0, le=24 * 30)
+    """The most hours of work. Time spent waiting does not count."""
     attempts: int = Field(30, ge=1, le=1000)
-    """Runs of the bad end before the failure counts as not reproduced."""
+    """How often the bad end is run before its failure counts as not reproduced."""
     explain_minutes: float = Field(15, gt=0, le=24 * 60)
+    """The most minutes for finding the pass."""
     reduce_minutes: float = Field(15, gt=0, le=24 * 60)
+    """The most minutes for making the input smaller."""
 
 
 TreeTests = Annotated[
@@ -225,55 +245,77 @@ Rules = Annotated[tuple[Rule, ...], OneOrMany, Field(max_length=20)]
 
 class JobSpec(UserInput):
     title: Annotated[Text, Field(max_length=300)] = ""
+    """A name for the job, of up to 300 characters."""
     project: Annotated[Text, AnyCase, Field(max_length=100)] = "llvm"
+    """Which of the configuration's projects to bisect."""
     good: Annotated[RevisionText | None, Blankable] = None
+    """A revision that works. Culprit looks for one if it is absent."""
     bad: Annotated[RevisionText | None, Blankable] = None
+    """A revision that fails. Culprit looks for one if it is absent."""
     find: Annotated[Literal["regression", "fix"], AnyCase] = "regression"
+    """`regression`, or `fix` for the commit that ended the failure. For a fix, `bad` is the older end."""
     stop_after: Annotated[StopAfter, AnyCase] = "commit"
-    """With `releases`, only the prebuilt ones are tried: nothing is cloned or built. With `suspect`, the job ends
-    early if reverting a commit cures the failure."""
+    """`releases` tries only prebuilt releases, and clones and builds nothing. `suspect` ends the job early if reverting
+    a commit cures the failure. `commit` goes all the way."""
     versions: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=100)] = ()
-    """The releases to try, in a job that stops after them. The newest of each major, if absent."""
+    """With `stop_after = "releases"`, the releases to try, such as `["17.0.6", "18"]`. By default, the newest of each
+    major version."""
     explain: bool = True
-    """Find the pass after which the failure shows."""
+    """Also find the pass after which the failure shows."""
     reduce: bool = False
-    """After the conclusion, make the input smaller."""
+    """Also make the input smaller, once the job has its conclusion."""
     only: Annotated[Only | None, AnyCase, Blankable] = None
-    """Do that at the bad end, and search for no commit. With `stop_after = "releases"`, nothing is built."""
+    """`explain` or `reduce`: do just that at the bad end, and search for no commit."""
     command: Script
-    """It may be left out with `lit`, with `source`, and for the kinds of files that Culprit knows."""
+    """Bash, run in a folder that holds the files, with the revision's tools first on `PATH`. Leave it out with `lit`,
+    and for a project, a test with `RUN:` lines, clang's crash script or lld's archive."""
     lit: TreeTests = ()
-    """Tests of the project's own tree, of which each revision runs its own copy."""
+    """In place of `command`: tests of LLVM's own tree. Each revision runs its own copy of them."""
     source: Source | None = None
+    """A project in git. The job's folder starts as its checkout."""
     run: Annotated[Script | None, Blankable] = None
+    """A second step in the same folder, if `command` succeeded. It can have a GPU, which `command` never has."""
     control: Annotated[Script | None, Blankable] = None
+    """A command that must work on every revision, run last in the same folder. Where it fails, the verdict is
+    `other`."""
     reference: Annotated[Script | None, Blankable] = None
-    """A revision is bad when the job's output or exit code differs from this command's."""
+    """A command to compare with, such as the same program at `-O0`. A revision is bad if the job's output or exit code
+    differs from this command's."""
     gpu: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_gpu)], ...], OneOrMany, Blankable] = ()
+    """The GPU that `run` needs: an architecture such as `sm_80` or `gfx90a`, a list of them, `nvidia` or `amd`. By
+    default, what the job's commands and runs call for."""
     canary: bool = True
-    """Believe a run on a GPU only after a small kernel from the same toolchain ran there."""
+    """Count a run on a GPU only if a small test kernel from the same toolchain runs on that GPU."""
     timeout: float = Field(120, gt=0, le=6 * 3600)
-    """Seconds per step."""
+    """Seconds for each step, up to six hours. A project gets 3,600 by default."""
     bad_when: Rules = ()
+    """Rules, any of which makes a run bad. Without them, the failure is learned from the bad end."""
     good_when: Rules = ()
+    """Rules, any of which makes a run good unless `bad_when` matches. Without them, exit code 0 does."""
     metric: Metric | None = None
+    """A number to judge by, such as a kernel's time or its registers."""
     symptom: Symptom | None = None
+    """What a report says goes wrong. Only a failure that resembles it is bisected."""
     alternatives: Annotated[tuple[Reading, ...], OneOrMany, Field(max_length=MAX_ALTERNATIVES)] = ()
-    """Tried on the releases if the job's own commands do not show the symptom. The first that does is kept."""
+    """Up to nine other ways to run the reproducer. If the job's own commands do not show `symptom` on any release, the
+    first of these that does is kept."""
     drafted: Reading | None = None
-    """The commands as a draft gave them. Once the job's own differ, they are run as written, and nothing else is."""
+    """The commands as `culprit draft` wrote them. If you have changed the job's own since, yours are run as written and
+    no alternative is tried."""
     sanitize: bool = True
     """Try a wrong result in C or C++ under the sanitizers, and stop if they find undefined behaviour."""
     build: BuildOptions = BuildOptions()
+    """What to build, where Culprit should not infer it."""
     budget: Budget = Budget()
+    """Limits on the job's work."""
     overrule: Annotated[dict[RevisionText, Overrule], Field(max_length=100)] = {}
-    """Your own verdicts on commits, which replace the measured ones."""
+    """Your own verdicts, as a table from revisions to `good`, `bad` or `skip`. They replace the measured ones."""
     suspects: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=20)] = ()
-    """Commits to try first. Where the range holds several changes from good to bad, they may decide which is found."""
+    """Up to 20 commits to try first. If the range holds several regressions, they may decide which is found."""
     slack_channel: Annotated[Channel | None, Blankable] = None
-    """Where to tell the result, if not in the operator's channel."""
+    """The Slack channel that hears the result, in place of the server's default."""
     callback: Annotated[Url | None, Blankable] = None
-    """A URL that gets the result. The operator must allow its host."""
+    """A URL to which the finished job is posted. The server must allow its host."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -395,7 +437,8 @@ class Submission(JobSpec):
     """A job with its files."""
 
     files: Annotated[dict[Annotated[str, AfterValidator(file_name)], FileContent], Field(max_length=MAX_FILES)] = {}
-    """Name -> text, or -> {"base64": "..."}."""
+    """The input. In a job file: a list of files, folders and archives, relative to that file. In the API: a table from
+    each name to its text, or to `{"base64": "..."}`."""
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:

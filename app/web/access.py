@@ -24,7 +24,7 @@ _HEADERS = {
 
 class PageSettings(Environment):
     public_pages: bool = False
-    """Anyone who has a job's link may read its page, logs and files."""
+    """Anyone who has a job's link may read its page, logs, files and report."""
 
 
 def cookie_name(request: Request) -> str:

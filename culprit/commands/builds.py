@@ -12,8 +12,8 @@ cli = Typer()
 cli.add_typer(failures, name="unbuildable")
 stored = Typer(help="List and forget stored builds.", no_args_is_help=True)
 cli.add_typer(stored, name="builds")
-Hashes = Annotated[list[str] | None, Argument(metavar="[HASH]...", help="Or their starts.")]
-NodeName = Annotated[str, Option(metavar="NAME", help="Those of the nodes whose names start so.")]
+Hashes = Annotated[list[str] | None, Argument(metavar="[HASH]...", help="Commits' hashes, or their starts.")]
+NodeName = Annotated[str, Option(metavar="NAME", help="Only builds by nodes whose names start with this.")]
 Everything = Annotated[bool, Option("--all", help="All of them.")]
 
 
@@ -37,10 +37,10 @@ def list_stored(as_json: Json = False) -> None:
 def forget_stored(
     commits: Hashes = None,
     node: NodeName = "",
-    configuration: Annotated[str, Option(metavar="ID", help="As `culprit builds list` names it, or its start.")] = "",
+    configuration: Annotated[str, Option(metavar="ID", help="Only this one of `culprit builds list`.")] = "",
     everything: Everything = False,
 ) -> None:
-    """Forget those that match all that is given, with their runs. Each node's next such build starts from nothing."""
+    """Forget the stored builds that match all that is given, and the runs on them."""
     from app.builds.forgetting import forget_builds
     from app.builds.stored import stored_builds
     from culprit.wiring import open_service
@@ -60,7 +60,7 @@ def forget_stored(
 
 @failures.command("list")
 def list_failures(as_json: Json = False) -> None:
-    """List them, newest first, each with its node and its first error."""
+    """List the builds that are remembered to fail, newest first, each with its node and its first error."""
     from app.builds.failures import remembered
     from app.model.builds.errors import BuildError
     from culprit import terminal
@@ -87,7 +87,7 @@ def list_failures(as_json: Json = False) -> None:
 
 @failures.command()
 def forget(commits: Hashes = None, node: NodeName = "", everything: Everything = False) -> None:
-    """Forget them, so that the next job builds them again."""
+    """Forget failed builds, so that the next job tries them again."""
     from app.builds import failures as build_failures
     from culprit.wiring import open_service
 

@@ -98,12 +98,12 @@ def _asked_for(only: str, flags: JobFlags, on: str | None, repo: Path | None) ->
 
 @cli.command()
 def export(
-    job_id: Annotated[str, Argument(metavar="ID", callback=bare_id)],
+    job_id: Annotated[str, Argument(metavar="ID", help="A job's id or link.", callback=bare_id)],
     save: Save,
     reduced: Annotated[bool, Option("--reduced", help="With the files that the job has reduced.")] = False,
     remote: Remote = False,
 ) -> None:
-    """Save a job's files, and its criterion as a script for `git bisect run` and for reducers."""
+    """Save a job's files, and its good-or-bad test as a script for `git bisect run` and for reducers."""
     from app.report.export import REDUCED
     from culprit.connecting import open_client
     from culprit.folders import require_empty, save_archive
@@ -118,9 +118,9 @@ def export(
 @cli.command("exec")
 def execute(
     revision: Annotated[str, Argument(metavar="REV", help="A release or commit; with --job also culprit or parent.")],
-    command: Annotated[list[str], Argument(metavar="-- COMMAND...")],
+    command: Annotated[list[str], Argument(metavar="-- COMMAND...", help="What to run.")],
     job: Annotated[str | None, Option(metavar="ID", help="Take that job's project and build.")] = None,
-    project: Annotated[str, Option(help="From the configuration.")] = "llvm",
+    project: Annotated[str, Option(help="One of the configuration's projects.")] = "llvm",
     repo: Repo = None,
     no_sandbox: Annotated[bool, Option("--no-sandbox", help="For a system that forbids user namespaces.")] = False,
 ) -> None:

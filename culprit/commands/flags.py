@@ -13,11 +13,13 @@ from app.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print only the result, as JSON.")]
 NoSandbox = Annotated[bool, Option("--no-sandbox", help="Run without isolation. Only for jobs that you trust.")]
-Repo = Annotated[Path | None, Option(help="A local git repository, which is never changed.")]
+Repo = Annotated[Path | None, Option(help="Your own clone, to use in place of a fresh one. It is never changed.")]
 Remote = Annotated[bool, Option("--remote", help="On the server at CULPRIT_URL.")]
-Good = Annotated[str | None, Option(metavar="REV", help="Hash, tag, branch, release or date that works.")]
-Bad = Annotated[str | None, Option(metavar="REV", help="One that fails. Either end is found if absent.")]
-Find = Annotated[str | None, Option(metavar="regression|fix", help="For a fix, the bad end is the older one.")]
+Good = Annotated[str | None, Option(metavar="REV", help="A hash, tag, branch, release or date that works.")]
+Bad = Annotated[str | None, Option(metavar="REV", help="A revision that fails. An absent end is searched for.")]
+Find = Annotated[
+    str | None, Option(metavar="regression|fix", help="What to look for. For a fix, the bad end is the older one.")
+]
 StopAfter = Annotated[str | None, Option(metavar="releases|suspect|commit", help="How far to go.")]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=JSON", help="Any other field, such as budget.builds=10. Repeatable.")
@@ -48,22 +50,24 @@ class JobFlags:
     command: Annotated[str | None, Option(help="The reproducer, in bash. The revision's tools are first on PATH.")] = (
         None
     )
-    file: Annotated[list[Path] | None, Option("--file", "-f", help="A file, folder or archive for it. Repeatable.")] = (
+    file: Annotated[list[Path] | None, Option("--file", "-f", help="An input file, folder or archive. Repeatable.")] = (
         None
     )
     good: Good = None
     bad: Bad = None
     find: Find = None
-    run: Annotated[str | None, Option(help="A second step in the same folder; the only one that gets a GPU.")] = None
+    run: Annotated[str | None, Option(help="A second step in the same folder. Unlike --command, it gets a GPU.")] = None
     reference: Annotated[str | None, Option(help="Bad if the output or exit code differs from this command's.")] = None
-    control: Annotated[str | None, Option(help="Must succeed, or the revision cannot be judged.")] = None
-    gpu: Annotated[list[str] | None, Option(help="What --run needs: sm_80, gfx90a, nvidia or amd.")] = None
-    timeout: Annotated[float | None, Option(help="Seconds per step; 120 if absent.")] = None
+    control: Annotated[str | None, Option(help="A command that must work, or the revision cannot be judged.")] = None
+    gpu: Annotated[list[str] | None, Option(help="The GPU that --run needs: sm_80, gfx90a, nvidia or amd.")] = None
+    timeout: Annotated[float | None, Option(help="Seconds for each step; by default 120, or 3600 for a project.")] = (
+        None
+    )
     bad_output: Annotated[list[str] | None, Option(metavar="PATTERN", help="Bad if the output matches.")] = None
     good_output: Annotated[list[str] | None, Option(metavar="PATTERN", help="Good only if the output matches.")] = None
     any_failure: Annotated[bool, Option("--any-failure", help="Every failure and time-out is bad.")] = False
     title: Annotated[str | None, Option(help="A name for the job.")] = None
-    project: Annotated[str | None, Option(help="From the configuration; llvm if absent.")] = None
+    project: Annotated[str | None, Option(help="One of the configuration's projects; llvm by default.")] = None
     offline: Annotated[bool, Option("--offline", help="Follow no link in a report.")] = False
     set_: Set = None
 

@@ -22,15 +22,15 @@ def _recent_jobs(incomplete: str) -> list[tuple[str, str]]:
     return []
 
 
-Id = Annotated[str, Argument(metavar="ID", help="Or the job's link.", callback=bare_id, autocompletion=_recent_jobs)]
+Id = Annotated[str, Argument(metavar="ID", help="Its id or link.", callback=bare_id, autocompletion=_recent_jobs)]
 
 
 @cli.command("list")
 def list_jobs(
-    words: Annotated[list[str] | None, Argument(metavar="[WORD]...", help="In the title, result or id.")] = None,
-    state: Annotated[str | None, Option(help="queued, running, finished, cancelled or failed.")] = None,
-    kind: Annotated[str | None, Option(help="Of the conclusion, such as culprit or range.")] = None,
-    project: str | None = None,
+    words: Annotated[list[str] | None, Argument(metavar="[WORD]...", help="Words in the title, result or id.")] = None,
+    state: Annotated[str | None, Option(help="Only those queued, running, finished, cancelled or failed.")] = None,
+    kind: Annotated[str | None, Option(help="Only those with this conclusion, such as culprit or range.")] = None,
+    project: Annotated[str | None, Option(help="Only those of this project.")] = None,
     mine: Annotated[bool, Option("--mine", help="Only those that a token of your name started.")] = False,
     limit: Annotated[int, Option(min=1, max=100_000, help="The most jobs to show.")] = 30,
     as_json: Json = False,

@@ -11,14 +11,14 @@ from culprit.commands.flags import NoSandbox
 cli = Typer()
 tokens = Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 cli.add_typer(tokens, name="token")
-Name = Annotated[str, Argument(metavar="NAME", help="Whose it is.")]
-Limit = Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="The server's default, if absent.")]
+Name = Annotated[str, Argument(metavar="NAME", help="Whose token it is.")]
+Limit = Annotated[int | None, Option(min=1, max=10**9, metavar="N", help="Its own limit, in place of the server's.")]
 
 
 @cli.command()
 def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Leave the work to `culprit worker`.")] = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
@@ -58,7 +58,7 @@ def worker(no_sandbox: NoSandbox = False) -> None:
 def create(
     name: Name,
     scope: Annotated[
-        list[str] | None, Option(metavar="read|submit|admin", help="Repeatable; read and submit if absent.")
+        list[str] | None, Option(metavar="read|submit|admin", help="What it may do; read and submit by default.")
     ] = None,
     reads_per_minute: Limit = None,
     submissions_per_minute: Limit = None,

@@ -33,7 +33,7 @@ def run(
     as_json: Json = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
-    """Bisect here and now.
+    """Bisect on this machine.
 
     Exits 0 for a culprit, 1 for another conclusion, 2 for bad input, 3 where the machine cannot do the job.
     """
@@ -53,11 +53,15 @@ def run(
 @with_job_flags
 def releases(
     flags: JobFlags,
-    versions: Annotated[str, Option(metavar="17.0.6,18", help="The newest of each major, if absent.")] = "",
-    assertions: Annotated[bool, Option("--assertions", help="First build and keep them with assertions.")] = False,
+    versions: Annotated[
+        str, Option(metavar="17.0.6,18", help="Which releases; by default the newest of each major.")
+    ] = "",
+    assertions: Annotated[
+        bool, Option("--assertions", help="First build them with assertions, and keep them.")
+    ] = False,
     repo: Repo = None,
     output: Annotated[bool, Option("--output", help="Show what each release printed.")] = False,
-    diff: Annotated[bool, Option("--diff", help="Show how that differs from the release before.")] = False,
+    diff: Annotated[bool, Option("--diff", help="Show how each one's output differs from the one before.")] = False,
     as_json: Json = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
@@ -97,7 +101,9 @@ def submit(
     flags: JobFlags,
     stop_after: StopAfter = None,
     watch: Annotated[bool, Option("--watch", help="Follow the job to its end, and exit as `run` does.")] = False,
-    idempotency_key: Annotated[str | None, Option(metavar="KEY", help="A repeat gets the same job.")] = None,
+    idempotency_key: Annotated[
+        str | None, Option(metavar="KEY", help="A repeat with this key gets the same job.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Start a job on the server at CULPRIT_URL, and print its id."""
@@ -118,12 +124,12 @@ def submit(
 
 @cli.command()
 def resume(
-    job_id: Annotated[str, Argument(metavar="ID", callback=bare_id)],
+    job_id: Annotated[str, Argument(metavar="ID", help="A job's id or link.", callback=bare_id)],
     good: Good = None,
     bad: Bad = None,
     find: Find = None,
     overrule: Annotated[
-        list[str] | None, Option(metavar="REV=good|bad|skip|withdraw", help="Your verdict. Repeatable.")
+        list[str] | None, Option(metavar="REV=good|bad|skip|withdraw", help="Your own verdict on a commit. Repeatable.")
     ] = None,
     stop_after: StopAfter = None,
     set_: Set = None,
@@ -132,7 +138,7 @@ def resume(
     as_json: Json = False,
     no_sandbox: NoSandbox = False,
 ) -> None:
-    """Go on from an earlier job's evidence, with other ends or verdicts if you like."""
+    """Start a job that keeps an earlier job's runs, with other ends or verdicts if you like."""
     from culprit.connecting import open_client
     from culprit.following import Following
     from culprit.jobfile import read_changes

@@ -16,10 +16,11 @@ _PASS_HOURS = 1  # the next pass then sees what trunk has gained
 
 class Coverage(UserInput):
     commits: int = Field(4096, ge=2, le=100_000)
-    """How many of trunk's newest commits it covers."""
+    """How many of trunk's newest commits to cover."""
     every: int = Field(64, ge=1, le=4096)
+    """Build one commit in this many; 1 builds them all."""
     releases: bool = False
-    """In the place of trunk's commits, the newest release of each major."""
+    """Build the newest release of each major version, in place of trunk's commits."""
 
     def start(self, length: int) -> int:
         """Where it starts in a whole history. Blocks are counted from the old end, so they stay put as trunk grows."""
