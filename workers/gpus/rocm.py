@@ -25,6 +25,9 @@ def download(version: str, cache: Path, context: TaskContext) -> Path:
             Debian(cache, suite, context).unpack(from_debian, installed.folder)
             _lay_out(installed.folder, version)
             installed.add(from_debian)
+        # Newer clangs ask for code object 6, which 5.2 predates. Kernels get the same hidden arguments as in 5.
+        bitcode = installed.folder / "rocm/amdgcn/bitcode"
+        link(bitcode / "oclc_abi_version_600.bc", bitcode / "oclc_abi_version_500.bc")
     return installed.folder / "rocm"
 
 
