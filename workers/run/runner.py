@@ -75,7 +75,8 @@ class Runner:
     def open(self, where: OnToolchain, helpers: Sequence[str] = ()) -> Iterator[Toolchain]:
         """It also gets the `helpers`, if it has such tools."""
         needs, is_llvm = self.recipe.needs, self.recipe.name == "llvm"
-        with_lld = "lto" in needs.features
+        # GNU ld refuses a HIP runtime that needs a newer glibc than a release's own. AMD's clang uses lld too.
+        with_lld = "lto" in needs.features or ("hip" in needs.offload and "ld.lld" in needs.tools)
         if not isinstance(where.target, Release | Archived):
             assert where.digest
             tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
