@@ -145,7 +145,9 @@ class Shell:
             toolchain.attach(sandbox, scratch)
             sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{tools}/bin/llvm-symbolizer"
             assert gpus
-            gpus.attach(sandbox, tools, runner.context)
+            if any(toolkit.kind == "ROCm" for toolkit in gpus.toolkits):  # the command may start a kernel
+                gpus = replace(gpus, amd_runtime=runner.pool.toolkits.amd_runtime)
+            gpus.attach(sandbox, scratch, tools, runner.context)
             return sandbox.run_here(argv)
 
 

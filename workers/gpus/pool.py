@@ -5,39 +5,34 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from app.errors import MachineError
-from app.model.gpu.equipment import Equipment, Toolkit
+from app.model.gpu.equipment import Equipment
 from app.model.nodes import Requirements
-from app.model.revisions import version_key
 from app.settings import Settings
 from workers.context import TaskContext
-from workers.gpus import toolkits
 from workers.gpus.cards import Card, find_cards
 from workers.gpus.health import fault_of
 from workers.gpus.locks import if_free
+from workers.gpus.toolkits import Toolkits
 from workers.packages.host import Host
-from workers.run.sandbox import Sandbox
 
 logger = logging.getLogger(__name__)
 
 
 class GpuPool:
     def __init__(self, settings: Settings, host: Host) -> None:
-        self._cache, self._locks, self._host = settings.cache, settings.gpu_locks, host
-        self._toolkits = toolkits.find_toolkits(settings.operator.toolkits)
-        self._cards = {card.gpu.id: card for card in find_cards()}
+        self._locks, self._host = settings.gpu_locks, host
+        self.toolkits = Toolkits(settings.operator.toolkits, settings.cache)
+        self._cards = {card.gpu.id: self._with_runtime(card) for card in find_cards()}
         self._faults: dict[str, str | None] = {}
         self._check_if_free(list(self._cards))
 
     @property
     def equipment(self) -> Equipment:
         gpus = (card.gpu.model_copy(update={"fault": self._faults.get(name)}) for name, card in self._cards.items())
-        return Equipment(gpus=tuple(gpus), toolkits=tuple(self._toolkits))
-
-    def attach_toolkit(self, toolkit: Toolkit, sandbox: Sandbox, context: TaskContext) -> None:
-        folder = toolkits.download(toolkit, self._cache, context) if toolkit.downloaded else self._toolkits[toolkit]
-        toolkits.attach(toolkit, folder, sandbox)
+        return Equipment(gpus=tuple(gpus), toolkits=tuple(self.toolkits.installed))
 
     def suitable(self, on: Requirements) -> list[Card]:
         """Those in service, all of one model and driver."""
@@ -67,6 +62,12 @@ class GpuPool:
     def recheck(self) -> None:
         self._check_if_free([name for name, fault in self._faults.items() if fault])
 
+    def _with_runtime(self, card: Card) -> Card:
+        """Runs count as alike only under one driver, and for AMD much of that work is the runtime's."""
+        if not (card.gpu.vendor == "amd" and (runtime := self.toolkits.amd_runtime)):
+            return card
+        return replace(card, gpu=card.gpu.model_copy(update={"driver": f"{card.gpu.driver} and {runtime.name}"}))
+
     def _check_if_free(self, names: Sequence[str]) -> None:
         for card in map(self._cards.__getitem__, names):
             with if_free(card, self._locks) as free:
@@ -76,9 +77,8 @@ class GpuPool:
     def _check(self, card: Card, context: TaskContext) -> str | None:
         with self._host.scratch() as folder:
             sandbox, tools = self._host.sandbox(folder)
-            if rocms := [toolkit for toolkit in self._toolkits if toolkit.kind == "ROCm"]:
-                newest = max(rocms, key=lambda toolkit: version_key(toolkit.version))
-                self.attach_toolkit(newest, sandbox, context)  # AMD's runtime is not part of its driver
+            if card.gpu.vendor == "amd" and self.toolkits.amd_runtime:
+                self.toolkits.amd_runtime.attach(sandbox, folder)
             fault = fault_of(card, sandbox, tools, context)
         if fault != self._faults.get(card.gpu.id):
             logger.warning("The GPU %s is %s", card.gpu.id, f"out of service: {fault}" if fault else "back in service")

@@ -13,6 +13,7 @@ from app.model.revisions import version_key
 from app.model.shell import Command
 from app.model.spec import JobSpec
 from workers.context import TaskContext
+from workers.gpus.amd_runtime import AmdRuntime
 from workers.gpus.canary import Canary, attach_kernels, toolchain_canary
 from workers.gpus.cards import Card
 from workers.gpus.pool import GpuPool
@@ -33,6 +34,8 @@ class GpuSetup:
     has_device_code: bool = False
     architectures: Sequence[str] = ()
     """That it offloads to."""
+    amd_runtime: AmdRuntime | None = None
+    """Only with a card: a job that merely links must get the same library on every node."""
 
     @classmethod
     def for_job(
@@ -56,6 +59,7 @@ class GpuSetup:
             bool(needs.offload),
             bool({"NVPTX", "AMDGPU"} & {*needs.backends}),
             needs.architectures,
+            pool.toolkits.amd_runtime if cards and cards[0].gpu.vendor == "amd" else None,
         )
 
     def wanted_by(self, runtimes: Set[str]) -> str | None:
@@ -73,11 +77,12 @@ class GpuSetup:
 
         return replace(self, toolkits=[*map(readable, self.toolkits)])
 
-    def attach(self, sandbox: Sandbox, host_tools: str, context: TaskContext) -> None:
+    def attach(self, sandbox: Sandbox, scratch: Path, host_tools: str, context: TaskContext) -> None:
         """All but a GPU."""
         if self.offloads:
             sandbox.extend("CPATH", sandbox.mount(_HEADERS, "include"))
+        hip = self.amd_runtime.attach(sandbox, scratch) if self.amd_runtime else None
         for toolkit in self.toolkits:
-            self.pool.attach_toolkit(toolkit, sandbox, context)
+            self.pool.toolkits.attach(toolkit, sandbox, scratch, context, hip)
         if self.canary:
             attach_kernels(sandbox, host_tools)

@@ -167,7 +167,7 @@ class Executor:
             sandbox.env |= self._compilers
         sandbox.env["LLVM_SYMBOLIZER_PATH"] = f"{host}/bin/llvm-symbolizer"
         if self.gpus:
-            self.gpus.attach(sandbox, host, self.context)
+            self.gpus.attach(sandbox, folder, host, self.context)
         surroundings.attach(sandbox, folder, self.host, host)
         if self.instrument and instrumented:
             self.instrument(sandbox, host)

@@ -94,6 +94,9 @@ class OpenSandbox(Sandbox):
     def __init__(self, bwrap: Path | None) -> None:
         self._bwrap, self._mounts, self._shown, self.env = bwrap, [], [], {}
 
+    def mount(self, folder: Path, at: str | None = None, *, writable: bool = False) -> str:
+        return super().mount(folder, at, writable=writable) if at else str(folder)
+
     def run_here(self, argv: Sequence[str]) -> int:
         env = os.environ | {
             name: f"{value}:{os.environ[name]}" if name in SEARCH_PATHS and os.environ.get(name) else value

@@ -7,7 +7,7 @@ from app.model.value import Value
 
 Vendor = Literal["nvidia", "amd"]
 ToolkitKind = Literal["CUDA", "ROCm"]
-_LLVM_OF_ROCM = {(5, 2): 15, (5, 5): 16, (5, 7): 17, (6, 2): 18, (6, 4): 19, (7, 0): 20, (7, 2): 22}
+_LLVM_OF_ROCM = {(5, 2): 15, (5, 5): 16, (5, 7): 17, (6, 2): 18, (6, 4): 19, (7, 0): 20, (7, 2): 22, (7, 13): 23}
 
 
 def vendor_of(gpu: str) -> Vendor:

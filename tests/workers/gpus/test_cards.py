@@ -1,15 +1,13 @@
 """Finding cards, checking them and locking them."""
 
 import os
-import shutil
 from dataclasses import replace
 
 import pytest
 
 from app.errors import MachineError
-from app.model.gpu.equipment import Gpu
 from app.settings import Settings, load_settings
-from workers.gpus.cards import Card, amd_cards, find_cards
+from workers.gpus.cards import amd_cards, find_cards
 from workers.gpus.locks import if_free
 from workers.gpus.pool import GpuPool
 
@@ -83,18 +81,6 @@ def test_the_driver_gets_to_create_its_device_files(card, fault_of, driver, monk
     monkeypatch.setenv("STAND_IN_UVM", card.devices[0])
     assert fault_of(card) is None
     assert os.access(card.devices[0], os.R_OK)
-
-
-@pytest.mark.parametrize("architecture", ["gfx950", "gfx9999"])
-def test_a_card_that_the_build_tools_do_not_know_passes_its_check(install, fault_of, driver, home, architecture):
-    for version in ("10.0", "6.2"):
-        for name in (".info/version", "amdgcn/bitcode/oclc_isa_version_942.bc", "lib/libamdhip64.so"):
-            (path := home / version / name).parent.mkdir(parents=True)
-            path.write_text(version)
-    shutil.copy(driver / "libamdhip64.so", home / "10.0/lib")
-    (home / "culprit.toml").write_text(f'toolkits = ["{home}/10.0", "{home}/6.2"]')
-    gpu = Gpu(id="GPU-1", model="AMD", architecture=architecture, driver="6.14")
-    assert fault_of(Card(gpu, (str(home / "renderD128"),), home)) is None
 
 
 @pytest.mark.parametrize("shared", ["the device file", "the folder"])

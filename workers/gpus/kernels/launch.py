@@ -6,7 +6,10 @@ import sys
 
 def main(vendor: str, path: str = "") -> None:
     nvidia = vendor == "nvidia"
-    driver = ctypes.CDLL("libcuda.so.1" if nvidia else "libamdhip64.so")
+    try:
+        driver = ctypes.CDLL("libcuda.so.1" if nvidia else "libamdhip64.so")
+    except OSError as error:
+        sys.exit(f"error: {'the driver' if nvidia else 'the runtime of ROCm'} does not load: {error}")
 
     def call(cuda: str | None, hip: str | None, *arguments: object) -> None:
         if (name := cuda if nvidia else hip) and (error := getattr(driver, name)(*arguments)):
