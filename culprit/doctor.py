@@ -3,14 +3,17 @@
 import secrets
 import shutil
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from rich.text import Text
 
 from app.errors import CulpritError, MachineError
 from app.jobs.service import Service
+from app.model.gpu.equipment import Equipment, Gpu
 from app.secrets import without_secrets
 from app.settings import Settings, load_settings
+from culprit.gpu_trial import GpuTrial
 from culprit.terminal import plain, print_lines, say
 from culprit.wiring import open_service
 from workers.context import TaskContext
@@ -36,18 +39,35 @@ def examine() -> bool:
         "store": _store,
         "database": _database,
         "broker": _broker,
-        "gpus": _gpus,
         "projects": _projects,
         "slack": _slack,
     }
-    healthy = True
-    for name, check in checks.items():
-        try:
-            mark, detail = ("ok    ", "green"), check(settings)
-        except (CulpritError, OSError) as error:
-            mark, detail, healthy = ("FAILED", "red"), str(error), False
-        print_lines([Text.assemble(mark, f" {name:9}", plain(detail))])
-    return healthy
+    passed = [_report(name, partial(check, settings)) for name, check in checks.items()]
+    return all([*passed, _examine_gpus(settings)])
+
+
+def _report(name: str, check: Callable[[], str]) -> bool:
+    try:
+        passed, detail = True, check()
+    except (CulpritError, OSError) as error:
+        passed, detail = False, str(error)
+    print_lines([Text.assemble(("ok    ", "green") if passed else ("FAILED", "red"), f" {name:9}", plain(detail))])
+    return passed
+
+
+def _examine_gpus(settings: Settings) -> bool:
+    """Last, since it may download a release and a toolkit."""
+    host = cache(partial(Host.prepare, settings, say))
+    pool = cache(lambda: GpuPool(settings, host()))
+
+    def try_out(gpu: Gpu) -> str:
+        with open_service() as service:
+            return GpuTrial(service, host(), pool()).on(gpu)
+
+    if not _report("gpus", lambda: _equipment(pool().equipment)):
+        return False
+    passed = [_report(f"gpu {number}", partial(try_out, gpu)) for number, gpu in enumerate(pool().equipment.gpus)]
+    return all(passed)
 
 
 def _git(_settings: Settings) -> str:
@@ -97,12 +117,9 @@ def _broker(settings: Settings) -> str:
     return Service(settings).broker.reach()
 
 
-def _gpus(settings: Settings) -> str:
-    equipment = GpuPool(settings, Host.prepare(settings, say)).equipment
-    if faulty := next((gpu for gpu in equipment.gpus if gpu.fault), None):
-        raise MachineError(f"{faulty.make} failed its test kernel ({faulty.fault}); look at the driver's log.")
-    cards = [f"{gpu.make} ({gpu.architecture})" for gpu in equipment.gpus]
-    return f"{', '.join(cards) or 'none'}; toolkits: {', '.join(map(str, equipment.toolkits)) or 'none listed'}"
+def _equipment(equipment: Equipment) -> str:
+    toolkits = ", ".join(map(str, equipment.toolkits)) or "none, so jobs download one"
+    return f"{len(equipment.gpus) or 'none'} found; toolkits: {toolkits}"
 
 
 def _slack(settings: Settings) -> str:

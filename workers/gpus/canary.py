@@ -11,7 +11,7 @@ from app.model.gpu.equipment import Gpu
 from app.model.gpu.offload import TRIPLES, Compile
 from workers.run.sandbox import Sandbox
 
-_KERNELS = Path(__file__).with_name("kernels")
+KERNELS = Path(__file__).with_name("kernels")
 _OLD_PTX = "sm_52"  # every LLVM knows it, and the driver compiles it for any newer card
 
 
@@ -21,7 +21,7 @@ class Canary(NamedTuple):
 
 
 def attach_kernels(sandbox: Sandbox, host_tools: str) -> None:
-    sandbox.env |= {"KERNELS": sandbox.mount(_KERNELS, "kernels"), "HOST_TOOLS": f"{host_tools}/bin"}
+    sandbox.env |= {"KERNELS": sandbox.mount(KERNELS, "kernels"), "HOST_TOOLS": f"{host_tools}/bin"}
 
 
 def launch(gpu: Gpu, module: str) -> str:
@@ -44,6 +44,12 @@ def plain_canary(gpu: Gpu, compiler: str) -> Canary:
     return Canary(" && ".join(steps), launch(gpu, "module"))
 
 
+def openmp_flags(gpu: Gpu) -> list[str]:
+    """In the form that every release takes."""
+    triple = TRIPLES[gpu.vendor]
+    return ["-fopenmp", f"-fopenmp-targets={triple}", f"-Xopenmp-target={triple}", f"-march={gpu.architecture}"]
+
+
 def toolchain_canary(gpu: Gpu, needs: Needs, calls: Sequence[Compile]) -> Canary | None:
     """None if the toolchain has no compiler for GPUs that Culprit knows how to call."""
     if "openmp" not in needs.offload:
@@ -52,10 +58,8 @@ def toolchain_canary(gpu: Gpu, needs: Needs, calls: Sequence[Compile]) -> Canary
         return plain_canary(gpu, tools[0]) if tools and has_backend else None
     # With the job's own flags: if those send its code nowhere, this kernel must not reach the GPU either.
     call = next((call for call in calls if call.language == "openmp" and call.architectures), None)
-    triple = TRIPLES[gpu.vendor]
-    usual = ["-fopenmp", f"-fopenmp-targets={triple}", f"-Xopenmp-target={triple}", f"-march={gpu.architecture}"]
     compiler, source = (
         ("flang", "openmp.f90") if call and "flang" in drivers_in(call.command) else ("clang", "openmp.c")
     )
-    flags = shlex.join(call.offload_flags if call else usual)
+    flags = shlex.join(call.offload_flags if call else openmp_flags(gpu))
     return Canary(f'{compiler} -O1 {flags} "$KERNELS/{source}" -o canary', "./canary")

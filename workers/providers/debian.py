@@ -24,7 +24,7 @@ from workers.run.toolchain import Toolchain
 _SUITES = {"sid": "99", "trixie": "2.41", "bookworm": "2.36"}
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _LIBRARY_FOLDERS = (_LIBRARIES, "lib/x86_64-linux-gnu", "usr/lib/llvm-*/lib", "usr/lib/llvm-*/lib/*-linux-gnu")
-_OWN_BUILD_OF_DEVICE_RUNTIME = 22  # the major from which it is built apart from the host's
+OWN_BUILD_OF_DEVICE_RUNTIME = 22  # the major from which it is built apart from the host's
 _SYSTEM_PACKAGES = {"libc6", "libgcc-s1", "libstdc++6"}
 # With {0} for the major. A name with ? is taken where it exists.
 _PACKAGES = {
@@ -75,7 +75,7 @@ class DebianReleases:
         """Debian leaves it out from 22 on."""
         major = version.partition(".")[0]
         libraries = toolchain.folder / f"usr/lib/llvm-{major}/lib" / TRIPLES[vendor]
-        if int(major) < _OWN_BUILD_OF_DEVICE_RUNTIME or libraries.exists():
+        if int(major) < OWN_BUILD_OF_DEVICE_RUNTIME or libraries.exists():
             return
         self.context.announce(f"Building OpenMP's device runtime of LLVM {major} for {TRIPLES[vendor]}")
         with self.host.scratch() as folder:
