@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.text import Text
 
 from app.model.result import ReleaseVerdict
-from app.model.wording import shorten
 
 COLOURS = {"good": "green", "bad": "red", "other": "yellow", "unbuildable": "yellow"}
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -30,8 +29,10 @@ def complain(message: str) -> None:
 
 def release_line(release: ReleaseVerdict) -> Text:
     verdict = (f"{release.verdict:5}", COLOURS[release.verdict])
-    reason = " ".join(filter(None, ["(with assertions)" if release.assertions else "", shorten(release.reason, 160)]))
-    return Text.assemble(f"{release.version:12}  ", verdict, plain(f"  {reason}".rstrip()))
+    assertions = "(with assertions) " if release.assertions else ""
+    line = Text.assemble(f"{release.version:12}  ", verdict, plain(f"  {assertions}{release.reason}"))
+    line.rstrip()
+    return line
 
 
 def print_lines(lines: Sequence[Text], *, crop: bool = False) -> None:

@@ -60,11 +60,14 @@ def test_a_range_says_nothing_of_a_commit_that_was_never_run(node, repo):
     assert f"{commits[2][:12]} is" not in summary
 
 
-def test_the_terminal_names_the_job_marks_a_cut_and_exits_1_if_nothing_is_judged(node_on):
+def test_the_terminal_names_the_job_gives_a_long_reason_whole_and_exits_1_if_nothing_is_judged(node_on):
     node_on(f"echo 'a.ll:1:1: error: {'expected a type ' * 20}'; exit 1")
     done = culprit("releases", "--command", "tool")
     job_id = re.search(r"Job (\w+):", done.stdout)[1]
-    assert (done.returncode, bool(re.search(r"(?m)^14\.0\.0 +other .* (expected|a|type) …$", done.stdout))) == (1, True)
+    assert (done.returncode, bool(re.search(r"(?m)^14\.0\.0 +other .*( expected a type){20}$", done.stdout))) == (
+        1,
+        True,
+    )
     assert job_id in culprit("list").stdout
     assert (culprit("watch", job_id).returncode, culprit("cancel", job_id).returncode) == (1, 0)
 
