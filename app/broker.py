@@ -14,6 +14,7 @@ from app.errors import InputError, MachineError
 from app.settings import Settings
 
 WAKE_TASK = "culprit.wake"
+_ON_DISK = "filesystem://localhost"  # kombu warns of a URL without a host
 logger = logging.getLogger(__name__)
 
 
@@ -67,9 +68,9 @@ class FolderTransport(filesystem.Transport):
 
 
 def _celery(settings: Settings) -> Celery:
-    url = settings.broker_url.get_secret_value() if settings.broker_url else "filesystem://"
+    url = settings.broker_url.get_secret_value() if settings.broker_url else _ON_DISK
     options: dict[str, object] = {"socket_timeout": 5, "socket_connect_timeout": 5, "max_retries": 0}
-    if url == "filesystem://":
+    if url == _ON_DISK:
         folder = settings.home / "broker"
         folder.mkdir(exist_ok=True)
         options = dict.fromkeys(("data_folder_in", "data_folder_out"), str(folder))
@@ -78,7 +79,7 @@ def _celery(settings: Settings) -> Celery:
         raise InputError("CULPRIT_BROKER_URL is wrong; write it as redis://host:6379/0.")
     celery = Celery("culprit", broker=url, set_as_current=False)
     celery.conf.update(
-        broker_transport=f"{__name__}:FolderTransport" if url == "filesystem://" else None,
+        broker_transport=f"{__name__}:FolderTransport" if url == _ON_DISK else None,
         broker_transport_options=options,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
