@@ -34,7 +34,9 @@ WebAddress = Annotated[str, AfterValidator(_web_address)]
 class Environment(BaseSettings):
     """Each field is read from the variable CULPRIT_<FIELD>."""
 
-    model_config = SettingsConfigDict(env_prefix="CULPRIT_", env_ignore_empty=True, str_strip_whitespace=True)
+    model_config = SettingsConfigDict(
+        env_prefix="CULPRIT_", env_ignore_empty=True, str_strip_whitespace=True, use_attribute_docstrings=True
+    )
 
     @classmethod
     def read(cls) -> Self:
