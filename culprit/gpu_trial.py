@@ -1,5 +1,6 @@
 """Runs a small OpenMP program on each card, by the path that a job's run takes."""
 
+import re
 from dataclasses import dataclass, replace
 
 from app.criteria.reading import read_failure
@@ -12,6 +13,7 @@ from app.model.run import Run, Step
 from app.model.setup import Setup
 from app.model.spec import JobSpec
 from app.model.targets import Release
+from app.model.wording import shorten
 from app.planner.tasks import OnToolchain
 from culprit.terminal import say
 from workers.building.identity import build_tools
@@ -26,6 +28,7 @@ from workers.tasks.preparation import NoSuchReleaseError, Preparation
 
 _SOURCE = "sum.c"
 _PATIENCE_SECONDS = 3600  # for the downloads, and for a card that a worker holds
+_COMPLAINT = re.compile(r"(?im)^(?!.*(?:Consult http|Source location|Run with)).*\berror\b.*")
 _NO_KERNEL = {
     "nvidia": "Check that `nvidia-smi` works for this user, and look at the driver's log with `dmesg`.",
     "amd": "Check that `rocminfo` lists the card for this user, who must be in the groups of /dev/kfd and "
@@ -108,9 +111,14 @@ def _releases_to_try(setup: Setup) -> list[str]:
 
 
 def _advice(failed: Step, used: str, gpu: Gpu) -> str:
+    # A crash only says that the runtime gave up. Its first complaint says why.
+    complaint = _COMPLAINT.search(failed.output)
+    cause = shorten(complaint[0].strip(), 200) if complaint else read_failure(failed)
     if failed.name == "command":
         return (
-            f"{used} did not compile an OpenMP program for it ({read_failure(failed)}). "
+            f"{used} did not compile an OpenMP program for it ({cause}). "
             "That takes the system's C headers (install g++), and a toolkit that knows the card."
         )
-    return f"an OpenMP program from {used} failed on it ({read_failure(failed)}). {_NO_OPENMP[gpu.vendor]}"
+    if failed.name == "canary":
+        return f"no OpenMP kernel from {used} ran on it ({cause}). {_NO_OPENMP[gpu.vendor]}"
+    return f"a small kernel from {used} ran on it, but a sum failed ({cause}). Suspect that release, or the card."
