@@ -95,9 +95,9 @@ class Settings(Environment):
     """How long a worker may be silent before its work goes to another."""
     url: WebAddress | None = None
     """Where users reach the server: for links, and for the commands that talk to it."""
-    debian_mirror: str | None = None
-    """The mirror for Debian's releases and ROCm. The same URL with `-security` appended must exist too. By default, the
-    one that this machine's apt uses."""
+    debian_mirror: WebAddress = "https://deb.debian.org/debian"
+    """The mirror for Debian's releases, C-Vise and ROCm. Its security updates are looked for at the same URL with
+    `-security` appended."""
 
     @field_validator("slack_webhook_url")
     @classmethod

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from app.settings import Settings
 from workers.context import TaskContext
-from workers.packages import conda
+from workers.packages import conda, libraries
 from workers.packages.debian import Debian
 from workers.packages.host import Host
 from workers.reduction.reducers import installed_cvise
@@ -54,4 +54,5 @@ if __name__ == "__main__":
     Host.prepare(SETTINGS, print)
     servers()
     chromium()
+    libraries.patchelf(SETTINGS.cache, TaskContext(print))
     installed_cvise(SETTINGS.cache, TaskContext(print))

@@ -16,7 +16,7 @@ from tests.support.projects import BAD, GOOD, make_history
 from tests.support.servers import wait_until
 from workers import blocking
 from workers.context import StoppedError, TaskContext
-from workers.packages import conda
+from workers.packages import conda, network
 from workers.packages.debian import Debian
 
 
@@ -79,20 +79,18 @@ def conda_install(cache, silent, context):
     conda.environment(cache, "tools", ["clang"], context, channel=silent)
 
 
-def apt_index(cache, silent, context):
+def debian_index(cache, silent, context):
     Debian(cache, "bookworm", context).versions("clang")
 
 
-@pytest.mark.parametrize("download", [conda_index, conda_install, apt_index])
+@pytest.mark.parametrize("download", [conda_index, conda_install, debian_index])
 def test_a_server_that_never_answers_is_given_up(download, silent, tmp_path, monkeypatch):
-    if download is apt_index and not shutil.which("apt-get"):
-        pytest.skip("needs apt")
     monkeypatch.setenv("CULPRIT_DEBIAN_MIRROR", f"{silent}/debian")
     (stopped := TaskContext()).stop.set()
     with pytest.raises(StoppedError):
         download(tmp_path / "cache", silent, stopped)
     monkeypatch.setattr(conda, "INDEX_SECONDS", 1)
-    monkeypatch.setattr(blocking, "COMMAND_SECONDS", 1)
+    monkeypatch.setattr(network, "DOWNLOAD_SECONDS", 1)
     with pytest.raises(MachineError, match="had not ended"):
         download(tmp_path / "cache", silent, TaskContext())
 

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import httpx
-
 from app.config import ARCHIVE_REVISION, Archives
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.secrets import without_secrets
-from workers.blocking import complete, locked
+from workers.blocking import locked
 from workers.context import TaskContext
 from workers.packages.host import Host, remove_tree, require_room
 from workers.packages.installed import Installed
+from workers.packages.network import download
 from workers.run.process import Bounds
 from workers.run.toolchain import Toolchain
 
@@ -62,7 +61,7 @@ class ArchivedToolchains:
             return [*self.config.revisions]
         with self.host.scratch() as folder:
             try:
-                self._download(self.config.index, folder / "index", _INDEX_BYTES)
+                download(self.config.index, folder / "index", _INDEX_BYTES, self.context)
             except InputError as error:  # no fault of the job's
                 raise MachineError(str(error)) from None
             listed = (folder / "index").read_text("utf-8-sig", errors="replace").lower().split()
@@ -73,9 +72,7 @@ class ArchivedToolchains:
         remove_tree(into)
         into.mkdir()
         try:
-            self._download(url, into / "archive", _ARCHIVE_BYTES)
-            with (into / "archive").open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            digest = download(url, into / "archive", _ARCHIVE_BYTES, self.context)
             pin = self.host.home / "archive-digests" / _digest_of(url)
             if pin.exists() and pin.read_text() != digest:
                 raise InputError(f"Its archive has changed since its first download; to accept that, delete {pin}.")
@@ -101,24 +98,6 @@ class ArchivedToolchains:
         if len(tops) != 1 or tops[0].is_symlink() or not (tops[0] / "bin").is_dir():
             raise InputError("Its archive does not hold one top folder with bin/ in it.")
         return tops[0]
-
-    def _download(self, url: str, to: Path, most_bytes: int) -> None:
-        shown = without_secrets(url)
-
-        async def fetch() -> None:
-            async with httpx.AsyncClient(follow_redirects=True, timeout=60) as client, client.stream("GET", url) as got:
-                if got.is_client_error:
-                    raise InputError(f"{shown} is missing (HTTP {got.status_code}).")
-                got.raise_for_status()
-                with to.open("wb") as file:
-                    async for chunk in got.aiter_bytes():
-                        if file.tell() + file.write(chunk) > most_bytes:
-                            raise InputError(f"{shown} exceeds {most_bytes >> 20} MiB.")
-
-        try:
-            complete(fetch(), f"the download of {shown}", self.context, _SECONDS)
-        except httpx.HTTPError as error:
-            raise MachineError(f"{shown} cannot be downloaded ({type(error).__name__}); check the network.") from None
 
 
 def _is_commit(revision: str) -> bool:

@@ -18,7 +18,7 @@ from workers.context import TaskContext
 from workers.packages.conda import CONDA_FORGE
 from workers.providers.archives import ArchivedToolchains
 from workers.providers.conda_forge import CondaReleases
-from workers.providers.debian import DebianReleases
+from workers.providers.debian import SUITES, DebianReleases
 from workers.providers.provider import OLDEST_MAJOR, Folders, Provider, Remembered
 from workers.run.toolchain import Toolchain
 from workers.store.builds import BuildLostError, Store
@@ -75,13 +75,13 @@ class Catalogue:
     def providers(self) -> list[Provider]:
         """The preferred one first. conda-forge lacks OpenMP's device runtime, Polly and a usable flang."""
         needs, channel = self.needs, self.project.release_channel
-        debian = DebianReleases(needs, self.cache, self.store.host, self.context)
+        debian = [DebianReleases(needs, suite, self.cache, self.store.host, self.context) for suite in SUITES]
         conda = CondaReleases(needs, channel, self.cache, self.context)
-        remote: list[Provider] = [conda, debian] if channel == CONDA_FORGE else [conda]
+        remote: list[Provider] = [conda, *debian] if channel == CONDA_FORGE else [conda]
         if needs.offload:
             remote.append(replace(conda, offload_helpers=False))
         if {"openmp", "flang", "polly"} & {*needs.runtimes, *needs.offload, *needs.projects}:
-            remote = [debian]
+            remote = [*debian]
         if not (channel and self.recipe.name == "llvm"):
             remote = []
         return [self.folders, *(Remembered(each, self.cache, self.context) for each in remote)]
@@ -96,6 +96,8 @@ class Catalogue:
                 errors.append(error)
         if errors and not any(lists):
             raise errors[0]
+        if errors:
+            self.context.warn(f"Some releases may be left out. {' '.join(dict.fromkeys(map(str, errors)))}")
         return lists, errors
 
     def offer(self, wanted: str) -> tuple[str, ...]:

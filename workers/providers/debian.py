@@ -1,6 +1,5 @@
 """Prebuilt releases from Debian, which has OpenMP's device runtime and flang, and some that conda-forge lacks."""
 
-import platform
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,21 +10,18 @@ from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.model.gpu.equipment import Vendor, vendor_of
 from app.model.gpu.offload import TRIPLES
-from app.model.revisions import version_key
 from workers.blocking import locked
 from workers.context import TaskContext
+from workers.packages import libraries
 from workers.packages.debian import Debian
 from workers.packages.host import Host
 from workers.packages.installed import Installed, link, mend_libcxx
 from workers.providers import device_runtime
 from workers.run.toolchain import Toolchain
 
-# Suite -> the glibc that its programs need; sid's keeps rising. The older suite's build of a release is preferred.
-_SUITES = {"sid": "99", "trixie": "2.41", "bookworm": "2.36"}
-_LIBRARIES = "usr/lib/x86_64-linux-gnu"
-_LIBRARY_FOLDERS = (_LIBRARIES, "lib/x86_64-linux-gnu", "usr/lib/llvm-*/lib", "usr/lib/llvm-*/lib/*-linux-gnu")
+SUITES = ("bookworm", "trixie", "sid")  # the older suite's build of a release is preferred
+_LIBRARY_FOLDERS = (*libraries.FOLDERS, "usr/lib/llvm-*/lib", "usr/lib/llvm-*/lib/*-linux-gnu")
 OWN_BUILD_OF_DEVICE_RUNTIME = 22  # the major from which it is built apart from the host's
-_SYSTEM_PACKAGES = {"libc6", "libgcc-s1", "libstdc++6"}
 # With {0} for the major. A name with ? is taken where it exists.
 _PACKAGES = {
     "llvm": "llvm-{0} llvm-{0}-runtime llvm-{0}-tools llvm-{0}-linker-tools",
@@ -43,14 +39,17 @@ _PACKAGES = {
 
 @dataclass(frozen=True)
 class DebianReleases:
+    """Those of one suite."""
+
     needs: Needs
+    suite: str
     cache: Path
     host: Host
     context: TaskContext
 
     @property
     def name(self) -> str:
-        return "-".join(["debian", *self._parts])
+        return "-".join(["debian", self.suite, *self._parts])
 
     def versions(self) -> set[str]:
         return set(self._offered)
@@ -61,9 +60,7 @@ class DebianReleases:
             if not installed.holds(self._parts):
                 self._unpack(version, installed.folder)
                 installed.add(self._parts)
-        newer = (path for path in (installed.folder / "system" / _LIBRARIES).glob("*.so*") if path.is_file())
-        own = ((Path("/", _LIBRARIES, path.name), path.resolve()) for path in newer)
-        replaced = {old.resolve(): new for old, new in own if old.exists()}
+        replaced = libraries.replacements(installed.folder)
         toolchain = Toolchain(installed.folder, True, system_libraries=replaced, library_folders=_LIBRARY_FOLDERS)
         if "openmp" in self.needs.offload:
             with locked(installed.lock, self.context):
@@ -74,17 +71,17 @@ class DebianReleases:
     def _add_device_runtime(self, version: str, toolchain: Toolchain, vendor: Vendor) -> None:
         """Debian leaves it out from 22 on."""
         major = version.partition(".")[0]
-        libraries = toolchain.folder / f"usr/lib/llvm-{major}/lib" / TRIPLES[vendor]
-        if int(major) < OWN_BUILD_OF_DEVICE_RUNTIME or libraries.exists():
+        runtime = toolchain.folder / f"usr/lib/llvm-{major}/lib" / TRIPLES[vendor]
+        if int(major) < OWN_BUILD_OF_DEVICE_RUNTIME or runtime.exists():
             return
         self.context.announce(f"Building OpenMP's device runtime of LLVM {major} for {TRIPLES[vendor]}")
         with self.host.scratch() as folder:
             self._unpack_source(f"llvm-toolchain-{major}", folder / "src")
-            device_runtime.build(toolchain, TRIPLES[vendor], folder, self.host, self.context, libraries)
+            device_runtime.build(toolchain, TRIPLES[vendor], folder, self.host, self.context, runtime)
 
     def _unpack_source(self, package: str, into: Path) -> str:
         """Mirrors often lack a suite's sources, and any suite's will do."""
-        *first, last = (Debian(self.cache, suite, self.context) for suite in reversed(_SUITES))
+        *first, last = (Debian(self.cache, suite, self.context) for suite in SUITES)
         for debian in first:
             with suppress(MachineError):
                 return debian.source(package, into, device_runtime.SOURCES)
@@ -93,13 +90,9 @@ class DebianReleases:
     def _unpack(self, version: str, root: Path) -> None:
         if version not in self._offered:
             raise InputError(f"Debian no longer has release {version} with these tools.")
-        (debian, packages), major = self._offered[version], version.partition(".")[0]
+        major = version.partition(".")[0]
         self.context.announce(f"Installing LLVM {version} from Debian's packages into {root}")
-        is_newer = version_key(platform.libc_ver()[1]) < version_key(_SUITES[debian.suite])
-        own = ".*" if is_newer else rf"lib(?:llvm|clang|mlir|omp|offload|c\+\+|unwind).*{major}.*"
-        debian.unpack(debian.with_libraries(packages, always=own) - _SYSTEM_PACKAGES, root)
-        if is_newer:  # the sandbox shows these in the place of the system's
-            debian.unpack(_SYSTEM_PACKAGES, root / "system")
+        self._debian.install(self._offered[version], root)
         prefix = root / "usr" / "lib" / f"llvm-{major}"
         link(prefix / "bin/flang", prefix / "bin/flang-new")
         link(prefix / "bin/flang-new", prefix / "bin/flang")
@@ -113,21 +106,17 @@ class DebianReleases:
         return sorted({"llvm", *projects, *self.needs.runtimes, *({"openmp"} & {*self.needs.offload})})
 
     @cached_property
-    def _offered(self) -> dict[str, tuple[Debian, list[str]]]:
-        """Version -> the suite that has it, and its packages."""
-        offered, errors = {}, []
-        names = [name for part in self._parts for name in _PACKAGES[part].split()]
-        for debian in (Debian(self.cache, suite, self.context) for suite in _SUITES):
-            try:
-                known = debian.versions(".*-[0-9][0-9](-[a-z-]+)?")
-            except MachineError as error:  # this machine's keys may be too old for the newest suite
-                errors.append(error)
-                continue
-            for major in {name.removeprefix("llvm-") for name in known if re.fullmatch(r"llvm-\d+", name)}:
-                wanted = [name.format(major) for name in names]
-                release = re.match(r"(?:\d+:)?(\d+\.\d+\.\d+)-", known[f"llvm-{major}"])
-                if release and all(name in known or name.endswith("?") for name in wanted):
-                    offered[release[1]] = debian, sorted({name.rstrip("?") for name in wanted} & known.keys())
-        if len(errors) == len(_SUITES):
-            raise errors[-1]
+    def _debian(self) -> Debian:
+        return Debian(self.cache, self.suite, self.context)
+
+    @cached_property
+    def _offered(self) -> dict[str, list[str]]:
+        """Version -> its packages."""
+        offered, names = {}, [name for part in self._parts for name in _PACKAGES[part].split()]
+        known = self._debian.versions("|".join(re.escape(name.rstrip("?")).replace(r"\{0\}", r"\d+") for name in names))
+        for major in {name.removeprefix("llvm-") for name in known if re.fullmatch(r"llvm-\d+", name)}:
+            wanted = [name.format(major) for name in names]
+            release = re.match(r"(?:\d+:)?(\d+\.\d+\.\d+)-", known[f"llvm-{major}"])
+            if release and all(name in known or name.endswith("?") for name in wanted):
+                offered[release[1]] = sorted({name.rstrip("?") for name in wanted} & known.keys())
         return offered

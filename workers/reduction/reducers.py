@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from workers.blocking import locked
 from workers.context import TaskContext
+from workers.packages import libraries
 from workers.packages.debian import Debian
 from workers.packages.installed import Installed
 from workers.reduction.driver import CORES, Reducer
@@ -47,13 +48,12 @@ class Reducers:
 
 
 def installed_cvise(cache: Path, context: TaskContext) -> Path:
-    """Debian 12's, whose Python is that of the node's tools."""
+    """Debian 12's, whose Python has the version that Culprit's build tools bring."""
     installed = Installed(cache / "tools" / "cvise")
     with locked(installed.lock, context):
         if not installed.holds(_CVISE_PACKAGES):
             context.announce(f"Installing C-Vise from Debian's packages into {installed.folder}")
-            debian = Debian(cache, "bookworm", context)
-            debian.unpack(debian.with_libraries(_CVISE_PACKAGES, always="lib(llvm|clang).*"), installed.folder)
+            Debian(cache, "bookworm", context).install(_CVISE_PACKAGES, installed.folder)
             program = installed.folder / "usr/bin/cvise"
             program.write_text(program.read_text().replace("= '/usr/bin/clang", "= destdir + '/usr/bin/clang"))
             installed.add(_CVISE_PACKAGES)
@@ -85,11 +85,13 @@ def _cvise(folder: Path, suffix: str) -> Reducer:
 
     def start(sandbox: Sandbox, _scratch: Path, host: str, test: str) -> Sequence[str]:
         root = sandbox.mount(folder, "cvise")
+        for library, replacement in libraries.replacements(folder).items():
+            sandbox.mount(replacement, str(library))
         sandbox.env |= {
             "DESTDIR": root,
             "PATH": f"{root}/usr/bin",
             "PYTHONPATH": f"{root}/usr/lib/python3/dist-packages",
-            "LD_LIBRARY_PATH": f"{root}/usr/lib/x86_64-linux-gnu:{root}/lib/x86_64-linux-gnu",
+            "LD_LIBRARY_PATH": ":".join(f"{root}/{each}" for each in libraries.FOLDERS),
         }
         options = [f"--n={CORES}", "--tidy", "--shaddap", "--skip-key-off", "--timeout=86400"]
         if suffix not in C | CXX:

@@ -1,10 +1,6 @@
-"""Releases from a signed Debian archive, with the real apt. The archive is a folder of tiny packages."""
+"""Releases from a signed Debian mirror of tiny packages."""
 
-import hashlib
 import shutil
-import subprocess
-import tarfile
-from email.utils import formatdate
 
 import pytest
 
@@ -12,14 +8,15 @@ from app.errors import InputError, MachineError
 from app.model.builds.needs import infer_needs
 from app.model.spec import JobSpec
 from app.settings import load_settings
+from tests.support.debian import Mirror
 from tests.support.inline import InlineNode
 from tests.support.releases import letters
+from tests.support.web import served
 from workers.context import TaskContext
-from workers.packages import debian
+from workers.packages import debian_lists
+from workers.packages.debian import Debian
 from workers.providers.conda_forge import CondaReleases
 from workers.providers.debian import DebianReleases
-
-pytestmark = pytest.mark.skipif(not (shutil.which("apt-get") and shutil.which("gpg")), reason="needs apt and gpg")
 
 PARTS = """llvm-{0}-runtime llvm-{0}-tools llvm-{0}-linker-tools clang-{0} clang-tools-{0} clang-format-{0} lld-{0}
 libclang-common-{0}-dev libomp-{0}-dev"""
@@ -31,69 +28,36 @@ add_custom_target(ompdevice COMMAND clang --version > libomptarget-nvptx.bc
 """
 
 
-def record(path, top):
-    return f"{hashlib.sha256(path.read_bytes()).hexdigest()} {path.stat().st_size} {path.relative_to(top)}"
-
-
-def package(top, name, version, clang=None):
-    root = top / "staging" / name
-    (root / "DEBIAN").mkdir(parents=True)
-    control = f"Package: {name}\nVersion: 1:{version}-1\nArchitecture: amd64\nMaintainer: Tests\nDescription: Tiny\n"
-    (root / "DEBIAN/control").write_text(control)
-    if clang:
-        (program := root / f"usr/lib/llvm-{version[:2]}/bin/clang").parent.mkdir(parents=True)
-        program.write_text(f"#!/bin/bash\n{clang}\n")
-        program.chmod(0o755)
-    subprocess.run(["dpkg-deb", "--root-owner-group", "-Znone", "-b", root, top / f"{name}.deb"], check=True)
-    digest, size, file = record(top / f"{name}.deb", top).split()
-    return f"{control}Filename: {file}\nSize: {size}\nSHA256: {digest}\n\n"
-
-
-def source(top, name, version):
-    for folder in ("cmake", "libc", "llvm/cmake", "llvm/utils", "offload", "openmp", "runtimes"):
-        (top / "source" / folder).mkdir(parents=True)
-    (top / "source/runtimes/CMakeLists.txt").write_text(RUNTIMES)
-    with tarfile.open(tarball := top / f"{name}_{version}.orig.tar.xz", "w:xz") as archive:
-        archive.add(top / "source", "llvm-project")
-    fields = f"Package: {name}\nBinary: llvm-22\nVersion: 1:{version}-1\nDirectory: .\n"
-    return f"{fields}Checksums-Sha256:\n {record(tarball, top)}\n\n"
+def release(mirror, version, clang):
+    program = {f"usr/lib/llvm-{version[:2]}/bin/clang": f"#!/bin/bash\n{clang}\n".encode()}
+    parts = (mirror.package(name, version) for name in PARTS.format(version[:2]).split())
+    return "".join([mirror.package(f"llvm-{version[:2]}", version, program), *parts])
 
 
 @pytest.fixture
 def archive(tmp_path, home, host, monkeypatch):
     """bookworm has 16, 18 and 22. The other suites are empty."""
-    top, gpg = tmp_path / "debian", ["gpg", "--batch", "--quiet", "--homedir", tmp_path / "g"]
-    (tmp_path / "g").mkdir(mode=0o700)
-    subprocess.run([*gpg, "--passphrase", "", "--quick-generate-key", "Tests", "ed25519"], check=True)
-    subprocess.run([*gpg, "--output", tmp_path / "keys.gpg", "--export"], check=True)
-    packages = ""
-    for version, clang in {"16.0.6": "true", "18.1.8": "echo 'LLVM ERROR: no'; exit 1", "22.1.8": "echo 22"}.items():
-        packages += package(top, f"llvm-{version[:2]}", version, clang)
-        packages += "".join(package(top, name, version) for name in PARTS.format(version[:2]).split())
-    lists = {"binary-amd64/Packages": packages, "source/Sources": source(top, "llvm-toolchain-22", "22.1.8")}
-    suites = [top / "dists" / name for name in ("sid", "trixie", "bookworm")]
-    for suite in [*suites, *(tmp_path / f"debian-security/dists/{each.name}-security" for each in suites[1:])]:
-        for name, text in lists.items():
-            (suite / "main" / name).parent.mkdir(parents=True)
-            (suite / "main" / name).write_text(text if suite.name == "bookworm" else "")
-        sums = "".join(f" {record(suite / 'main' / name, suite)}\n" for name in lists)
-        fields = f"Suite: {suite.name}\nDate: {formatdate(usegmt=True)}\nArchitectures: amd64\nComponents: main\n"
-        (suite / "Release").write_text(f"{fields}SHA256:\n{sums}")
-        subprocess.run([*gpg, "--output", suite / "InRelease", "--clearsign", suite / "Release"], check=True)
-    subprocess.run(["gpgconf", "--homedir", tmp_path / "g", "--kill", "all"], check=True)
-
+    mirror = Mirror(tmp_path / "mirror")
+    clangs = {"16.0.6": "true", "18.1.8": "echo 'LLVM ERROR: no'; exit 1", "22.1.8": "echo 22"}
+    source = mirror.source(
+        "llvm-toolchain-22", "22.1.8", {"runtimes/CMakeLists.txt": RUNTIMES.encode(), "clang/a": b""}
+    )
+    mirror.publish("bookworm", "".join(release(mirror, *each) for each in clangs.items()), source)
+    for suite in ("sid", "trixie", "trixie-security", "bookworm-security"):
+        mirror.publish(suite)
     (tmp_path / "cache/tools").mkdir(parents=True)
     (tmp_path / "cache/tools" / host.prefix.name).symlink_to(host.prefix)
     monkeypatch.setenv("CULPRIT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("CULPRIT_DEBIAN_MIRROR", f"copy:{top}")
-    monkeypatch.setattr(debian, "_KEYRING", tmp_path / "keys.gpg")
-    monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr(debian_lists, "FINGERPRINTS", {mirror.fingerprint})
     (home / "culprit.toml").write_text(f'[projects.llvm]\nrelease_channel = "{(tmp_path / "unused").as_uri()}"\n')
-    return top
+    with served(mirror.top) as url:
+        monkeypatch.setenv("CULPRIT_DEBIAN_MIRROR", f"{url}/debian")
+        yield mirror
 
 
-def provider(host, command=OPENMP):
-    return DebianReleases(infer_needs(JobSpec(command=command), {}), load_settings().cache, host, TaskContext())
+def provider(host, context=None):
+    needs = infer_needs(JobSpec(command=OPENMP), {})
+    return DebianReleases(needs, "bookworm", load_settings().cache, host, context or TaskContext())
 
 
 def test_each_release_is_judged_and_each_that_debian_lacks_is_a_row(archive, open_service, host):
@@ -110,9 +74,73 @@ def test_the_device_runtime_is_built_by_a_release_that_lacks_it(archive, host):
 
 
 def test_a_package_that_was_changed_after_signing_is_refused(archive, host):
-    (archive / "llvm-16.deb").write_bytes((archive / "llvm-18.deb").read_bytes())
-    with pytest.raises(MachineError, match="apt-get failed"):
+    shutil.copy(archive.top / "debian/pool/llvm-18_18.1.8.deb", archive.top / "debian/pool/llvm-16_16.0.6.deb")
+    with pytest.raises(MachineError, match="not the file that Debian signed"):
         provider(host).toolchain("16.0.6")
+
+
+def signed_by_another_key(mirror, tmp_path):
+    (other := Mirror(tmp_path / "other")).publish("bookworm")
+    shutil.copytree(other.top, mirror.top, dirs_exist_ok=True)
+
+
+def changed_after_signing(mirror, _tmp_path):
+    signed = mirror.top / "debian/dists/bookworm/InRelease"
+    signed.write_bytes(signed.read_bytes().replace(b"Codename:", b"Origin: Me\nCodename:"))
+
+
+def with_another_list(mirror, _tmp_path):
+    shutil.copytree(mirror.top / "debian/dists/sid/main", mirror.top / "debian/dists/bookworm/main", dirs_exist_ok=True)
+
+
+def of_another_suite(mirror, _tmp_path):
+    shutil.copytree(mirror.top / "debian/dists/sid", mirror.top / "debian/dists/bookworm", dirs_exist_ok=True)
+
+
+def a_login_page(mirror, _tmp_path):
+    (mirror.top / "debian/dists/bookworm" / debian_lists.PACKAGES).write_text("<html>Please log in</html>")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (signed_by_another_key, "not signed with Debian's keys"),
+        (changed_after_signing, "not signed with Debian's keys"),
+        (with_another_list, "not the one that Debian signed"),
+        (of_another_suite, "not the one that Debian signed"),
+        (a_login_page, "no readable copy of Debian's keys"),
+    ],
+)
+def test_a_list_that_debian_did_not_sign_is_refused(archive, host, tmp_path, spoil, words):
+    spoil(archive, tmp_path)
+    for _ in range(2):  # nothing of it is kept
+        with pytest.raises(MachineError, match=words):
+            provider(host).versions()
+
+
+def test_a_mirror_without_security_updates_serves_the_rest_and_says_so(archive, host):
+    shutil.rmtree(archive.top / "debian-security")
+    assert provider(host, context := TaskContext()).versions() == {"16.0.6", "18.1.8", "22.1.8"}
+    assert "without the releases in Debian's bookworm-security" in context.warning
+
+
+def test_a_suite_that_the_mirror_lacks_is_the_reason_for_what_is_left_out(archive, open_service, host):
+    shutil.rmtree(archive.top / "debian/dists/trixie")
+    job = InlineNode(open_service(), host).bisect(stop_after="releases", command="clang -fopenmp a.c", explain=False)
+    assert letters(job.releases) == "gobooog"
+    assert "The mirror lacks Debian's trixie" in job.releases[1].reason
+
+
+def test_the_newest_version_comes_with_its_libraries_and_no_other_programs(archive):
+    depends = "libc6 (>= 2.34), libold | libother, python3:any, libz-dev"
+    packages = archive.package("tool", "1.9") + archive.package("tool", "1.10", Depends=depends)
+    packages += archive.package("libnew", "1", Provides="libold (= 1)", Depends="zlib1g")
+    archive.publish("sid", packages + archive.package("zlib1g", "1"))
+    debian = Debian(load_settings().cache, "sid", TaskContext())
+    assert (debian.versions("to.*"), debian.with_libraries(["tool"])) == (
+        {"tool": "1:1.10-1"},
+        {"tool", "libold", "zlib1g"},
+    )
 
 
 def test_a_release_that_one_provider_cannot_install_comes_from_the_next(archive, home, open_service, host, monkeypatch):
