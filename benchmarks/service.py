@@ -1,6 +1,6 @@
 """How fast a server answers with many stored jobs, and whether its memory grows: `python -m benchmarks.service`.
 
-It starts its own Postgres, Redis, server and workers, and prints its tables in docs/measurements.md.
+It starts its own Postgres, Redis, server and workers, and prints the figures behind docs/measurements.md#the-service.
 """
 
 import argparse
