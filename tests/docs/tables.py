@@ -57,7 +57,7 @@ def model_in(annotation):
 
 def keys(model, prefix, listed):
     """A table of keys is spelled out where it first appears. `listed` says where that was."""
-    for name, field in sorted(model.model_fields.items()):
+    for name, field in model.model_fields.items():
         key, inner = prefix + name, model_in(field.annotation)
         meaning = described(key, field.description)
         if inner in listed:
