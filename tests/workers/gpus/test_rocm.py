@@ -13,12 +13,13 @@ from app.model.nodes import Requirements
 from app.model.spec import JobSpec
 from app.settings import load_settings
 from tests.support import programs
-from tests.support.applications import write
+from tests.support.applications import on_releases, write
+from tests.support.releases import REAL, letters, real_tools
 from workers.context import TaskContext
 from workers.gpus.cards import Card
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
-from workers.gpus.toolkits import DOWNLOADS, Toolkits
+from workers.gpus.toolkits import DOWNLOADS, Toolkits, download
 from workers.packages.host import Host
 from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
@@ -70,8 +71,8 @@ def on_amd(host, home, tmp_path, monkeypatch):
     monkeypatch.setenv("CULPRIT_GPU_LOCKS", str(tmp_path))
     card = Card(Gpu(id="GPU-1", model="AMD", architecture="gfx9999", driver="6.14"), ("/dev/null",), Path("/usr"))
     monkeypatch.setattr("workers.gpus.pool.find_cards", lambda: [card])
-    download = write(tmp_path / "download/rocm", {"include/hip/hip_runtime.h": "", f"lib/{HIP}": "only for linking"})
-    monkeypatch.setattr("workers.gpus.rocm.download", lambda *_: download)
+    parts = write(tmp_path / "download/rocm", {"include/hip/hip_runtime.h": "", f"lib/{HIP}": "only for linking"})
+    monkeypatch.setattr("workers.gpus.rocm.download", lambda *_: parts)
 
     def run(toolkit=None, gpus=("amd",), **steps):
         pool, spec = GpuPool(load_settings(), host), JobSpec(**{"command": "true"} | steps)
@@ -162,3 +163,27 @@ def test_a_runtime_with_no_folder_of_its_own_is_found_and_tells_runs_apart(on_am
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{hip}:{hsa.parent}")
     assert on_amd(run=LOADS_HSA) == str(hsa)
     assert GpuPool(load_settings(), host).equipment.gpus[0].driver == f"6.14 and {HSA}.1.14.0"
+
+
+def test_a_release_links_a_hip_runtime_whose_own_needs_it_cannot_meet(home, rocm, opt, node_on, tmp_path):
+    root = rocm(opt / "rocm", "5.2.0")
+    (config := home / "culprit.toml").write_text(config.read_text().replace("toolkits = []", f"toolkits = ['{root}']"))
+    files = {"a.hip": "", "main.c": "int hip(void); int main() { return hip(); }"}
+    files["hip.c"] = "int newer_glibc(void); int hip(void) { return newer_glibc(); }"
+    files["job.toml"] = """files = ["a.hip", "main.c", "hip.c"]
+command = '''
+clang --offload-arch=gfx90a -nogpuinc -nogpulib --offload-device-only --no-gpu-bundle-output -c a.hip &&
+clang -shared -fPIC -xc /dev/null -o libnewer.so &&
+clang -shared -fPIC hip.c -L. -Wl,--no-as-needed -lnewer -o libhip.so &&
+rm libnewer.so && clang main.c libhip.so'''
+"""
+    release = real_tools(19) | {"ld.lld": f'exec {REAL}/ld.lld "$@"'}
+    job = on_releases(node_on(release), write(tmp_path / "job", files) / "job.toml")
+    assert letters(job.releases) == "g", job.releases[0].reason
+
+
+def test_the_old_download_has_a_library_for_todays_code_objects(tmp_path, monkeypatch):
+    bitcode = write(tmp_path / "tools/ROCm-5.2/rocm/amdgcn/bitcode", {"oclc_abi_version_500.bc": "as in 5"})
+    monkeypatch.setattr("workers.packages.installed.Installed.holds", lambda *_: True)
+    download(OLD_DOWNLOAD, tmp_path, TaskContext())
+    assert (bitcode / "oclc_abi_version_600.bc").read_text() == "as in 5"
