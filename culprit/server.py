@@ -3,6 +3,7 @@
 import gc
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
@@ -25,6 +26,7 @@ from workers.node import Worker
 from workers.packages.host import Host
 
 _SIGN_IN = "sign-in link"
+_MESSAGES_AT_ONCE = 16  # on one channel, where the earlier ones hang
 
 
 class Server(uvicorn.Server):
@@ -55,8 +57,11 @@ def run_server(host: str, port: int, *, with_worker: bool, sandboxed: bool) -> N
         stop = threading.Event()
         every(min(service.settings.lease_seconds / 2, 2), lambda: sweep(service), stop)
         for channel, sender in senders.items():  # apart, so that one's outage does not delay another
-            # Waiting for it lets a message in flight be recorded, or a restart would send it again.
-            running.callback(every(0.5, partial(deliver, service, {channel: sender}, stop=stop), stop).join)
+            threads = ThreadPoolExecutor(_MESSAGES_AT_ONCE)
+            # Waiting for them lets a message in flight be recorded, or a restart would send it again.
+            running.callback(threads.shutdown, cancel_futures=True)
+            sending = partial(deliver, service, {channel: sender}, stop=stop, threads=threads)
+            running.callback(every(0.5, sending, stop).join)
         if bot:
             running.callback(every(0.5, bot.work, stop).join)
         running.callback(stop.set)

@@ -45,7 +45,8 @@ def add_follow_ups(session: Session, job: Job) -> list[Job]:
     for only in (only for only in wanted if wanted[only]):
         inherited = {name: getattr(job, name) for name in ("title", "project", "token_id", "local_repo", "owner")}
         later = Job(spec=spec.model_copy(update=examining(only, None, job)), continues=job.id, **inherited)
-        later.notify, later.trial = [channel for channel in job.notify if channel != "callback"], inherited_trial(job)
+        told = ("callback", "slack") if only == "reduce" else ("callback",)  # Slack's link leads to the smaller input
+        later.notify, later.trial = [channel for channel in job.notify if channel not in told], inherited_trial(job)
         session.add(later)
         session.flush()
         files = session.scalars(select(JobFile).filter_by(job_id=job.id)).all()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, wait
 from datetime import timedelta
 from threading import Event
 from typing import Self
@@ -17,6 +18,7 @@ Sender = Callable[[JobResult], None]
 LONGEST_TIMEOUT_SECONDS = 60
 _CLAIM = timedelta(seconds=4 * LONGEST_TIMEOUT_SECONDS)  # to connect, to write and to read, with room to spare
 _LONGEST_PAUSE_SECONDS = 600
+_HEAD_START_SECONDS = 3
 logger = logging.getLogger(__name__)
 
 
@@ -29,16 +31,13 @@ class DeliveryError(Exception):
 
     @classmethod
     def of_answer(cls, reason: str, status: int, headers: Mapping[str, object]) -> Self:
-        wait = str({name.lower(): value for name, value in headers.items()}.get("retry-after"))
-        retry_after = min(int(wait[:9]), 3600) if wait.isdecimal() else 0
+        asked = str({name.lower(): value for name, value in headers.items()}.get("retry-after"))
+        retry_after = min(int(asked[:9]), 3600) if asked.isdecimal() else 0
         return cls(reason, lasting=status < 500 and status not in (408, 429), retry_after=retry_after)
 
 
 class UnansweredError(DeliveryError):
     """The message went out and has probably arrived, at a receiver that cannot tell a repeat. It gets one more try."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason, retry_after=_LONGEST_PAUSE_SECONDS)
 
 
 class OutdatedError(Exception):
@@ -46,22 +45,38 @@ class OutdatedError(Exception):
 
 
 def deliver(
-    service: Service, senders: Mapping[str, Sender], job_id: str | None = None, stop: Event | None = None
+    service: Service,
+    senders: Mapping[str, Sender],
+    job_id: str | None = None,
+    stop: Event | None = None,
+    threads: Executor | None = None,
 ) -> None:
-    """Try each message that is due, oldest first. Safe to run in any number of processes at once."""
+    """Try each message that is due, oldest first. Safe to run in any number of processes at once.
+
+    With `threads`, a message that hangs is left to finish there, and the next goes ahead.
+    """
     due = (Outbox.state == "pending") & (Outbox.not_before <= now()) & Outbox.channel.in_(senders)
     with service.db.read() as session:
         query = select(Outbox.id).where(due).order_by(Outbox.id)
         message_ids = session.scalars(query.where(Outbox.job_id == job_id) if job_id else query).all()
-    for message_id in message_ids:
-        if stop and stop.is_set():
-            return
+
+    def attempt(message_id: int) -> None:
         # Moving the time forward claims the message, so that a second server leaves it alone.
         claim = update(Outbox).where(Outbox.id == message_id, due).returning(Outbox)
         with service.db.write() as session:
             message = session.scalar(claim.values(not_before=now() + _CLAIM, attempts=Outbox.attempts + 1))
         if message:
             _send(service, message, senders[message.channel])
+
+    for message_id in message_ids:
+        if stop and stop.is_set():
+            return
+        if threads:
+            sending = threads.submit(attempt, message_id)
+            sending.add_done_callback(lambda done: done.cancelled() or done.result())  # which logs what it raises
+            wait([sending], _HEAD_START_SECONDS)
+        else:
+            attempt(message_id)
 
 
 def _send(service: Service, message: Outbox, sender: Sender) -> None:

@@ -23,7 +23,9 @@ def slack_message(job: JobResult) -> dict[str, Any]:
         blocks += [_section(lead), *(block for each in document.candidates for block in _commit(each, "A candidate: "))]
     failure = document.failure and f"Failure: {shorten(document.failure, 1000)}"
     ran = document.ran and f"This was run: {shorten(document.ran, 1000)}"
-    details = [failure, ran, *document.later_answers, *document.evidence, document.advice]
+    is_reducing = not job.reduction and any(later.only == "reduce" for later in job.follow_ups)
+    promise = "The input is being reduced, and the job's page will offer it." if is_reducing else None
+    details = [failure, ran, *document.later_answers, promise, *document.evidence, document.advice]
     if document.summary and any(details):
         blocks.append(_section("\n".join(filter(None, details))))
     if job.url:

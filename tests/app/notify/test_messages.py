@@ -1,7 +1,9 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from threading import Event
 
 import pytest
 from sqlalchemy import select, update
@@ -242,3 +244,36 @@ def test_links_start_with_the_servers_address(monkeypatch, open_service, url):
     monkeypatch.setenv("CULPRIT_URL", url)
     job_id = queued(service := open_service())
     assert job_result(service, job_id).url == f"{url.rstrip('/')}/jobs/{job_id}"
+
+
+def test_a_proxys_page_is_no_delivery(receiver, monkeypatch, open_service):
+    monkeypatch.setenv("CULPRIT_SLACK_WEBHOOK_URL", receiver.url)
+    job_id = failed(service := open_service())
+    receiver.replies = [(200, {}, "<html>Sign in to use the network</html>"), (200, {}, "ok")]
+    delivery = attempt(service, job_id)
+    assert (delivery.state, "such as a proxy" in delivery.error) == ("pending", True)
+    assert attempt(service, job_id, hurry=True).state == "sent"
+
+
+@pytest.mark.parametrize("way", ["webhook", "bot"])
+def test_a_message_whose_connection_drops_is_repeated_once(request, slack, open_service, way, monkeypatch):
+    def take_and_drop(*_):
+        slack.requests += 1
+        raise ConnectionAbortedError
+
+    request.getfixturevalue(way)
+    monkeypatch.setattr(slack, "answer", take_and_drop)
+    job_id = failed(service := open_service())
+    assert [attempt(service, job_id, hurry=True).state for _ in range(3)] == ["pending", "failed", "failed"]
+    assert slack.requests == 2
+
+
+def test_a_message_that_hangs_holds_up_no_other(webhook, service, monkeypatch):
+    monkeypatch.setattr("app.notify.outbox._HEAD_START_SECONDS", 0.1)
+    hung, later, answered = failed(service), failed(service), Event()
+    with ThreadPoolExecutor(2) as threads:
+        deliver(service, {"slack": lambda job: job.id == hung and answered.wait(120)}, threads=threads)
+        wait_until(lambda: job_result(service, later).deliveries[0].state == "sent")
+        assert job_result(service, hung).deliveries[0].state == "pending"
+        answered.set()
+    assert job_result(service, hung).deliveries[0].state == "sent"
