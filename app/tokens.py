@@ -11,6 +11,7 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
 
 from app.db.database import Database
 from app.db.models import Token, now
@@ -70,8 +71,13 @@ def allows(token: Token, scope: Scope) -> bool:
     return scope in token.scopes or "admin" in token.scopes
 
 
-def may_cancel(token: Token, submitter_id: int | None) -> bool:
-    return allows(token, "admin") or (allows(token, "submit") and token.id == submitter_id)
+def name_of(session: Session, token_id: int | None) -> str | None:
+    """Jobs belong to this name, and so outlast a token that was lost."""
+    return session.scalar(select(Token.name).where(Token.id == token_id))
+
+
+def may_cancel(token: Token, submitter: str | None) -> bool:
+    return allows(token, "admin") or (allows(token, "submit") and token.name == submitter)
 
 
 def require(token: Token, scope: Scope) -> None:

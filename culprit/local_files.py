@@ -73,7 +73,8 @@ def _below(folder: Path) -> Iterator[Path]:
 
 def _require_room(paths: Sequence[Path]) -> None:
     if sum(path.stat().st_size for path in paths) > MAX_FILE_BYTES:
-        raise InputError(f"The job's files exceed {MAX_FILE_BYTES >> 20} MiB; reduce or compress them.")
+        largest = max(paths, key=lambda path: path.stat().st_size)
+        raise InputError(f"With {largest}, the job's files exceed {MAX_FILE_BYTES >> 20} MiB; reduce or compress them.")
 
 
 def _expand(folder: Path, given: Path) -> Iterator[tuple[str, Path]]:

@@ -20,7 +20,7 @@ from app.jobs.resuming import Changes, resume
 from app.model.result import OPEN_STATES, JobResult, Kind, State
 from app.model.spec import Submission
 from app.model.value import AnyCase, Value
-from app.tokens import as_seen_by, require
+from app.tokens import as_seen_by, name_of, require
 
 router = guarded_router("/api/v1/jobs")
 _PRINTABLE = r"^[^\x00-\x1f]*$"
@@ -28,7 +28,7 @@ _LARGEST_ID = 2**31 - 1
 _ATTACHMENT = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
 
 JobId = Annotated[str, Path(alias="id", examples=["3f9c1a7be204"])]
-Words = Annotated[str, Query(max_length=300, pattern=_PRINTABLE)]
+Words = Annotated[str, Query(max_length=300, pattern=r"^[^\x00-\x08\x0e-\x1f]*$")]  # a pasted tab is a space
 Step = Annotated[int | None, Query(ge=0, le=_LARGEST_ID, description="Only the log of the step with this id.")]
 Brief = Annotated[bool, Query(description="Leave out the conclusion's `candidates` if there are more than 100.")]
 IdempotencyKey = Annotated[
@@ -131,7 +131,7 @@ def resume_job(
     With `only`, it finds the pass or reduces the input. Another token's job needs the scope `read` too.
     """
     with service.db.read() as session:
-        if submission.find_job(session, job_id).token_id != token.id:
+        if name_of(session, submission.find_job(session, job_id).token_id) != token.name:
             require(token, "read")
     successor = resume(service, job_id, changes, submission.Origin(token.id, idempotency_key))
     return as_seen_by(token, job_result(service, successor))

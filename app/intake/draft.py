@@ -24,7 +24,7 @@ from app.intake.model import (
     Missing,
     Reported,
 )
-from app.intake.passages import Passage, read_passages, tidy, unwrap_mail
+from app.intake.passages import Passage, heading_of, read_passages, tidy, unwrap_mail
 from app.intake.proposals import Proposer
 from app.intake.readings import Reading, Readings, inputs_of
 from app.intake.scripts import foreign_target
@@ -88,6 +88,7 @@ class _Drafter:
         self.filtering = read_filtering(self.passages, self.sources)
         if self.filtering:
             self.sources = self.filtering.sources + linked.sources
+        title = title or heading_of(passages)
         self.job: dict[str, Any] = {"title": title[:300]} if title else {}
         self.origins: dict[str, str] = {}
         self.notes, self.unread = list(linked.notes), linked.notes
@@ -281,7 +282,7 @@ class _Drafter:
             self._set("good_when", rule, right.origin)
 
     def _ask_for_a_check(self, complaint: Complaint) -> None:
-        has_check = complaint.is_printed or {"good_when", "reference"} & self.job.keys()
+        has_check = complaint.is_printed or {"bad_when", "good_when", "reference", "metric"} & self.job.keys()
         has_check = has_check or {"message", "output"} & self.job.get("symptom", {}).keys()
         told = complaint.signature or complaint.at_run_time or has_check
         if complaint.symptom in _NEEDS_A_CHECK and not told:

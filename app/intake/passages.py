@@ -70,6 +70,15 @@ class _Line(NamedTuple):
     text: str
 
 
+def heading_of(passages: Iterable[Passage]) -> str:
+    """The one with which a report starts, unless that only names its first section."""
+    first = next((passage for passage in passages if not passage.place), None)
+    found = first and first.kind == "prose" and re.match(r"#{1,3} +(.*)", first.text)
+    heading = found[1].strip("# ") if found else ""
+    is_section = re.search(r"(?i)^(?:steps|how) to |^describe |^what |^run:|:$", heading) or len(heading.split()) < 3
+    return "" if is_section else heading
+
+
 def tidy(text: str) -> str:
     return _CONTROL.sub("", re.sub(r"\r\n?", "\n", text)).replace("\N{NO-BREAK SPACE}", " ")
 

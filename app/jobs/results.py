@@ -62,7 +62,7 @@ def _brief_result(service: Service, job_id: str) -> JobResult:
         outbox = session.scalars(_OUTBOX, {"job": job_id}) if job.notify else ()
         wait = None
         if job.state in OPEN_STATES:
-            wait = Workload(session, job.owner, service.nodes_for(session, job.owner)).why_waiting(records)
+            wait = Workload.of(service, session, job.owner, service.live_nodes(session)).why_waiting(records)
         return JobResult(
             id=job.id,
             title=job.title,

@@ -14,6 +14,7 @@ from app.model.history import Line
 from app.model.overrules import OverruleChange, changed_overrules, check_overrules
 from app.model.spec import Blankable, Budget, Only, Overrule, RevisionText, StopAfter, Submission
 from app.model.value import AnyCase, UserInput
+from app.tokens import name_of
 
 
 class Changes(UserInput):
@@ -38,7 +39,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         same = select(Job.id).filter_by(idempotency_key=origin.stored_key, continues=job_id, changes=asked)
         if origin.stored_key and (repeated := session.scalar(same)):
             return repeated
-        line = earlier.line
+        line, is_own = earlier.line, name_of(session, earlier.token_id) == name_of(session, origin.token_id)
         fields: dict[str, Any] = earlier.spec.model_dump() | {"files": files_of(session, job_id)}
     if earlier.local_repo and not origin.owner:
         raise InputError(f"Job {job_id} ran on a local repository; go on with `culprit resume {job_id}` there.")
@@ -52,7 +53,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         fields["versions"] = ()
     if not service.settings.slack_bot_token:  # a change cannot remove the channel
         fields["slack_channel"] = None
-    if origin.token_id != earlier.token_id:  # the callback is its submitter's
+    if not is_own:  # the callback is its submitter's
         fields["callback"] = None
     if line and not turns:
         _check_order(line, fields["good"], fields["bad"])

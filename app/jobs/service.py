@@ -32,6 +32,10 @@ class Service:
     def live_nodes(self, session: Session) -> Sequence[Node]:
         return session.scalars(_LIVE_NODES, {"since": now() - self.lease}).all()
 
+    def is_silent(self, node: Node) -> bool:
+        """It has missed a heartbeat, and counts as live until a lease has passed."""
+        return node.seen_at < now() - 2 * self.announcing_pause
+
     def nodes_for(self, session: Session, owner: str | None) -> list[NodeInfo]:
         return serving(owner, self.live_nodes(session))
 

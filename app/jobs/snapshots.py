@@ -136,6 +136,7 @@ def cost_of(session: Session, job: Job, records: Sequence[TaskRecord]) -> Cost:
         own_runs = own_runs.where(RunRecord.reproducer == job.spec.reproducer.key)
     return Cost(
         builds=sum(isinstance(target, Commit) for target, _ in set(commits)),
+        reverts=sum(not isinstance(target, Commit) for target, _ in set(commits)),
         runs=(session.scalar(own_runs) or 0) + (trial.runs if trial else 0),
         build_cpu_seconds=round(sum(record.cpu_seconds or 0 for record in builds), 2),
     )

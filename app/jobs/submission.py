@@ -18,7 +18,7 @@ from app.jobs.transition import advance, move_on
 from app.model.result import Problem, Trial
 from app.model.scripts import SOURCE_ARCHIVE
 from app.model.spec import Submission
-from app.tokens import may_cancel
+from app.tokens import may_cancel, name_of
 
 logger = logging.getLogger(__name__)
 
@@ -103,10 +103,10 @@ def cancel(service: Service, job_id: str, by: Token | None = None) -> None:
 
     with service.db.read() as session:
         found = session.execute(select(Job.token_id).where(Job.id == job_id)).first() if job_id.isprintable() else None
-    if found is None:
-        raise UnknownJobError(job_id)
-    if by and not may_cancel(by, found.token_id):
-        raise ForbiddenError(f"Job {job_id} is not this token's; cancel it with its own, or with the scope 'admin'.")
+        if found is None:
+            raise UnknownJobError(job_id)
+        if by and not may_cancel(by, name_of(session, found.token_id)):
+            raise ForbiddenError(f"Job {job_id} is not {by.name}'s; only its submitter or an admin can cancel it.")
     advance(service, job_id, record, if_broken="cancelled")
 
 

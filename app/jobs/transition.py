@@ -152,9 +152,8 @@ def _close(service: Service, session: Session, job: Job) -> None:
             move_on(service, session, later)
     if asker := asker_of(session, job):
         asker.version += 1
-    logger.info(
-        "Job %s is %s: %s", job.id, job.state, job.headline if job.coverage else job.kind, extra={"job": job.id}
-    )
+    outcome = job.error.message if job.error else job.kind or job.headline or "no conclusion"
+    logger.info("Job %s is %s: %s", job.id, job.state, outcome, extra={"job": job.id})
 
 
 def _leave_behind(session: Session, job_id: str, state: State, notify: Sequence[str]) -> None:

@@ -186,6 +186,8 @@ class FollowUp(Value):
 
 class Cost(Value):
     builds: int = 0
+    reverts: int = 0
+    """Further builds, each with one commit reverted."""
     runs: int = 0
     build_cpu_seconds: float = 0.0
 
@@ -215,7 +217,10 @@ class WorkStep(Value):
 class Wait(Value):
     """Why none of a job's tasks is running."""
 
-    kind: Literal["no_worker", "equipment", "retry", "other_build", "measuring_node", "busy_workers", "build_tools"]
+    kind: Literal[
+        "no_worker", "equipment", "retry", "other_build", "measuring_node", "busy_workers", "build_tools",
+        "silent_worker", "draining_worker",
+    ]  # fmt: skip
     detail: str = ""
     """The equipment that is lacking, the fault before the retry, the target being built, or the node."""
     place: int | None = None
@@ -246,6 +251,7 @@ class JobSummary(Value):
     commit: str | None = None
     headline: str | None = None
     find: Literal["regression", "fix"] = "regression"
+    only: Only | None = None
     submitter: str | None = None
 
 

@@ -469,7 +469,8 @@ class Submission(JobSpec):
     @classmethod
     def _fit_in_one_folder(cls, files: dict[str, bytes]) -> dict[str, bytes]:
         if sum(map(len, files.values())) > MAX_FILE_BYTES:
-            raise ValueError(f"together they {TOO_LARGE}")
+            largest = max(files, key=lambda name: len(files[name]))
+            raise ValueError(f"with {largest} of {len(files[largest]) >> 20} MiB, they {TOO_LARGE}")
         if clashes := {str(folder) for name in files for folder in PurePosixPath(name).parents} & files.keys():
             raise ValueError(f"{min(clashes)!r} is both a file and a folder; rename one")
         return files

@@ -1,13 +1,15 @@
 """Why none of a job's tasks is running."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.db.models import TaskRecord, now
+from app.db.models import Node, TaskRecord, now
+from app.jobs.service import Service, serving
 from app.model.nodes import NodeInfo, Requirements
 from app.model.result import Wait
 from app.planner.tasks import BuildTarget, OnToolchain, builders
@@ -31,6 +33,14 @@ class Workload:
     session: Session
     owner: str | None
     nodes: Sequence[NodeInfo]
+    away: Mapping[str, Wait] = field(default_factory=dict)
+    """Those of them that will take no task, each with what that means for a job."""
+
+    @classmethod
+    def of(cls, service: Service, session: Session, owner: str | None, live: Sequence[Node]) -> Self:
+        away = {node.id: Wait(kind="draining_worker", detail=node.id) for node in live if node.draining}
+        away |= {node.id: Wait(kind="silent_worker", detail=node.id) for node in live if service.is_silent(node)}
+        return cls(session, owner, serving(owner, live), away)
 
     @cached_property
     def queue(self) -> list[Offer]:
@@ -63,7 +73,9 @@ class Workload:
             return Wait(kind="other_build", detail=str(task.target))
         if not (able := nodes_for(record, nodes)):  # otherwise the sweeper is about to plan it anew
             return Wait(kind="build_tools") if isinstance(task, BuildTarget) and builders(on, nodes) else None
-        if not self.are_busy(able):
+        if able <= self.away.keys():
+            return self.away[min(able)]
+        if not self.are_busy(able - self.away.keys()):
             return None
         place = place_of(record.job_id, self.queue)
         if on.node and able == {on.node}:

@@ -76,7 +76,8 @@ def document_of(job: JobResult) -> Document:
     summary, commits = (end.summary, end.commits) if end else (None, ())
     is_named = bool(end and end.commit and commits)
     is_unshown = end and end.kind in ("releases", "not_reproduced") and not end.bad
-    spent = f"{counted(cost.builds, 'build')}, {counted(cost.runs, 'run')}"
+    reverts = f", {counted(cost.reverts, 'trial revert')}" if cost.reverts else ""
+    spent = f"{counted(cost.builds, 'build')}{reverts}, {counted(cost.runs, 'run')}"
     answers = (job.one_file if job.one_file and job.one_file.command else None, job.explanation, job.reduction)
     return Document(
         heading=heading(job),
@@ -93,7 +94,7 @@ def document_of(job: JobResult) -> Document:
         later_answers=[each.summary for each in answers if each and each.summary != summary],
         evidence=evidence(end) if end else [],
         advice=end.advice if end else None,
-        cost=f"{spent}, {duration(cost.build_cpu_seconds)} of build CPU" if cost.builds else spent,
+        cost=f"{spent}, {duration(cost.build_cpu_seconds)} of build CPU" if cost.builds or reverts else spent,
     )
 
 

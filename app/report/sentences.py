@@ -9,6 +9,8 @@ _WAITS = {
     "other_build": "another job's build of {}",
     "measuring_node": "the busy worker {}, which took the earlier measurements",
     "busy_workers": "a free worker",
+    "silent_worker": "a worker: {} has stopped answering",
+    "draining_worker": "another worker: {} is draining, and takes no more work",
     "build_tools": "a worker of the version of Culprit that built its other commits",
 }
 

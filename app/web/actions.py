@@ -14,7 +14,7 @@ from app.jobs.service import Service
 from app.jobs.submission import find_job
 from app.model.result import OPEN_STATES
 from app.notify import redelivery
-from app.tokens import may_cancel
+from app.tokens import may_cancel, name_of
 from app.web.access import always, page_router
 from app.web.errors import at_controls, checked
 from app.web.fields import budget_from
@@ -37,8 +37,8 @@ def overrule(job_id: str, commit: str, verdict: Annotated[str, Form()], service:
     changes = Changes.read({"overrule": {commit: verdict}}, "The verdict")
     with service.db.read() as session:
         job = find_job(session, job_id)
-    if job.state in OPEN_STATES and not may_cancel(token, job.token_id):
-        raise ForbiddenError("This job is another token's, and still open; overrule it once it has ended.")
+        if job.state in OPEN_STATES and not may_cancel(token, name_of(session, job.token_id)):
+            raise ForbiddenError("This job is someone else's, and still open; overrule it once it has ended.")
     successor = _go_on(service, job_id, changes, token)
     submission.cancel(service, job_id)
     return go_to(f"/jobs/{successor}")

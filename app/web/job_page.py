@@ -12,7 +12,9 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from app.api import jobs as api
 from app.api.dependencies import TheFeed, TheService
 from app.config import Project
-from app.jobs.results import job_result, read_logs
+from app.jobs.results import in_full, job_result, read_logs
+from app.jobs.service import Service
+from app.model.builds.estimate import first_build_of
 from app.model.result import OPEN_STATES, JobResult
 from app.model.targets import Commit
 from app.report.document import document_of
@@ -21,11 +23,13 @@ from app.tokens import allows, may_cancel
 from app.web import queries, related
 from app.web.access import Visitor, page_router, unless_public
 from app.web.controls import BUDGETS, in_page_words, with_links
+from app.web.next_steps import can_resume, leads_to_commits, overrules_for
 from app.web.rendering import page
 from app.web.strip import strip_of
 
 router = page_router(unless_public)
 _LARGEST_ID = 2**31 - 1
+_LISTED_CANDIDATES = 8
 
 
 @router.get("/jobs/{id}")
@@ -36,16 +40,14 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
     last_steps = {commit: step.id for commit, step in probes}
     running = [commit for commit, step in probes if step.state == "running"]
     # A job's link is the key to a public page, so the public is shown no other job's.
-    submitter_id, is_local, positions, alike = queries.job_extras(
+    is_local, ends, recipe, positions, alike = queries.job_extras(
         service, job.id, running, culprit if visitor else None
     )
     may_act = visitor is not None and allows(visitor, "submit")
     project = service.config.projects.get(job.spec.project, Project())
     may_continue = may_act and not is_local
-    is_own = visitor is not None and may_cancel(visitor, submitter_id)
-    has_more_to_do = job.state not in OPEN_STATES and not (culprit or job.spec.only)
-    stopped_at_suspect = job.conclusion and job.conclusion.kind == "suspect"
-    may_resume = may_continue and has_more_to_do and job.spec.stop_after != "releases" and not stopped_at_suspect
+    is_own = visitor is not None and may_cancel(visitor, job.submitter)
+    may_resume = may_continue and can_resume(job)
     controls = ("good", "bad", *BUDGETS) if may_resume else ()
     return page(
         request,
@@ -60,6 +62,10 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
         may_act=may_act,
         may_continue=may_continue,
         may_resume=may_resume,
+        leads_to_commits=leads_to_commits(job),
+        building=first_build_of(recipe, job.spec) if recipe and job.spec.stop_after == "releases" else None,
+        overrules_for=partial(overrules_for, job, ends),
+        candidates=_candidates(service, job),
         may_cancel=is_own and job.state in OPEN_STATES,
         may_send=is_own,
         successors=related.successors(service, job) if visitor else [],
@@ -109,6 +115,17 @@ router.add_api_route("/jobs/{id}/log", api.download_logs, response_class=_Text)
 router.add_api_route("/jobs/{id}/files/{name:path}", api.download_file)
 router.add_api_route("/jobs/{id}/artifacts/{name}", api.download_artifact)
 router.add_api_route("/jobs/{id}/export", api.export_job)
+
+
+def _candidates(service: Service, job: JobResult) -> list[str | None]:
+    """Of many, the first and the last, with None for those between. No worker describes a cancelled job's."""
+    if not (end := job.conclusion) or end.commit:
+        return []
+    if end.candidate_count <= _LISTED_CANDIDATES:
+        return [*end.candidates]
+    whole = in_full(service, job).conclusion if not end.commits else None
+    known = whole.candidates if whole else [info.commit for info in end.commits]
+    return [known[0], None, known[-1]]
 
 
 def _may_change(job: JobResult) -> bool:

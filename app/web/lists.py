@@ -8,15 +8,14 @@ from app.api.dependencies import TheService
 from app.api.jobs import Words
 from app.errors import InputError
 from app.jobs.listing import MOST_COUNTED, Filter, count_jobs, list_jobs, page_before
-from app.model.result import State
+from app.model.result import Kind
 from app.web import queries
 from app.web.access import always, page_router
 from app.web.rendering import page
 
 router = page_router(always)
 _OUTCOMES = {
-    "running": "Started",
-    "queued": "Not started",
+    "open": "Running or waiting",
     "culprit": "Found",
     "suspect": "Suspect",
     "range": "Range",
@@ -44,11 +43,12 @@ def jobs_page(
 ) -> Response:
     if show and show not in _OUTCOMES:
         raise InputError(f"There is no filter {show!r}; choose from {', '.join(_OUTCOMES)}.")
-    outcome: dict[str, Any] = {"state": show} if show in ("", *get_args(State)) else {"state": "finished", "kind": show}
+    outcome: dict[str, Any] = {"state": "finished", "kind": show}
+    if show not in get_args(Kind):
+        outcome = {"only_open": True} if show == "open" else {"state": show}
     filters = {"search": search, "project": project, "commit": commit, "submitter": submitter, "show": show}
-    found = list_jobs(
-        service, wanted := Filter(search, project=project, commit=commit, submitter=submitter, **outcome), after
-    )
+    wanted = Filter(search, project=project, commit=commit, submitter=submitter, with_follow_ups=False, **outcome)
+    found = list_jobs(service, wanted, after)
     return page(
         request,
         "jobs.html",

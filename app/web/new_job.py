@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from app.api.dependencies import Caller, TheService
@@ -55,6 +56,8 @@ class Preview(NamedTuple):
 @router.get("/")
 def form_page(request: Request, service: TheService, token: Caller, again: str = "") -> Response:
     if not allows(token, "submit"):
+        if not again:
+            return RedirectResponse("/jobs", 303)
         raise ForbiddenError("This token may read jobs, but not start them; ask the operator for the scope 'submit'.")
     earlier = job_result(service, again) if again else None
     return page(

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, LargeBinary, Row, bindparam, func, literal, select
 from sqlalchemy.orm import Session, load_only
 
-from app.db.models import OPEN_TASKS, Job, Node, ProjectRefs, TaskRecord, Token, now
-from app.jobs.service import Service, serving
+from app.db.models import OPEN_TASKS, Job, Node, ProjectRefs, TaskRecord, Token
+from app.jobs.service import Service
+from app.model.builds.recipe import Recipe
+from app.model.history import Ends
 from app.model.result import OPEN_STATES, JobSummary, Wait
 from app.queue.waiting import Workload
 from app.report.sentences import waiting_for
@@ -15,7 +17,7 @@ from app.report.tasks import title_of
 
 _QUEUE_SHOWN = 100
 _HASH_BYTES = 20
-_ORIGIN = select(Job.token_id, Job.local_repo).where(Job.id == bindparam("job"))
+_ORIGIN = select(Job.local_repo, Job.ends, Job.recipe).where(Job.id == bindparam("job"))
 _ALIKE = (
     select(Job.id, Job.title)
     .where(Job.commit == bindparam("culprit"), Job.id != bindparam("job"))
@@ -25,8 +27,9 @@ _ALIKE = (
 
 
 class Extras(NamedTuple):
-    submitter_id: int | None
     is_local: bool
+    ends: Ends | None
+    recipe: Recipe | None
     positions: dict[str, int]
     """In the range, of the commits that are being built or run."""
     alike: Sequence[Row[str, str]]
@@ -70,36 +73,41 @@ class Fleet(NamedTuple):
 def fleet(service: Service) -> Fleet:
     is_open = Job.state.in_(OPEN_STATES)
     work = select(TaskRecord, Job.title).join(Job).where(TaskRecord.state == "running")
-    silent_since = now() - 2 * service.announcing_pause
     with service.db.read() as session:
         nodes = service.live_nodes(session)
         doing = [Doing(record, title_of(record.task), title) for record, title in session.execute(work)]
+        # Of a long queue, the jobs at work and those next in turn, which need not be the oldest.
+        due = Workload.of(service, session, None, nodes).queue
+        ahead = dict.fromkeys([*(each.record.job_id for each in doing), *(offer.record.job_id for offer in due)])
+        queue = _queued(service, session, is_open, nodes, first=[*ahead][:_QUEUE_SHOWN])
         return Fleet(
-            nodes=[Tile(n, [d for d in doing if d.record.node == n.id], n.seen_at < silent_since) for n in nodes],
+            nodes=[Tile(n, [d for d in doing if d.record.node == n.id], service.is_silent(n)) for n in nodes],
             gpus_in_service=len({gpu.id for node in nodes for gpu in node.equipment.gpus if not gpu.fault}),
-            queue=sorted(_queued(session, is_open, nodes), key=_turn),
+            queue=sorted(queue, key=_turn),
             open_jobs=session.scalar(select(func.count()).where(is_open)) or 0,
         )
 
 
-def _turn(queued: Queued) -> tuple[bool, float]:
-    return bool(queued.wait), (queued.wait and queued.wait.place) or float("inf")
+def _turn(queued: Queued) -> tuple[bool, bool, float]:
+    return not queued.working, bool(queued.wait), (queued.wait and queued.wait.place) or float("inf")
 
 
 def open_among(service: Service, jobs: Sequence[JobSummary]) -> dict[str, Queued]:
     if not (ids := [job.id for job in jobs if job.state in OPEN_STATES]):
         return {}
     with service.db.read() as session:
-        return {queued.job.id: queued for queued in _queued(session, Job.id.in_(ids), service.live_nodes(session))}
+        return {each.job.id: each for each in _queued(service, session, Job.id.in_(ids), service.live_nodes(session))}
 
 
-def _queued(session: Session, which: ColumnElement[bool], nodes: Sequence[Node]) -> list[Queued]:
+def _queued(
+    service: Service, session: Session, which: ColumnElement[bool], nodes: Sequence[Node], first: Sequence[str] = ()
+) -> list[Queued]:
     shown = load_only(Job.title, Job.created_at, Job.spec, Job.owner, Job.progress)
-    oldest = select(Job, Token.name).outerjoin(Token).options(shown).where(which).order_by(Job.created_at)
-    jobs = session.execute(oldest.limit(_QUEUE_SHOWN)).all()
+    query = select(Job, Token.name).outerjoin(Token).options(shown).where(which)
+    jobs = session.execute(query.order_by(Job.id.in_(first).desc(), Job.created_at).limit(_QUEUE_SHOWN)).all()
     of_jobs = TaskRecord.state.in_(OPEN_TASKS), TaskRecord.job_id.in_([job.id for job, _ in jobs])
     records = session.scalars(select(TaskRecord).where(*of_jobs).order_by(TaskRecord.id)).all()
-    workloads = {job.owner: Workload(session, job.owner, serving(job.owner, nodes)) for job, _ in jobs}
+    workloads = {job.owner: Workload.of(service, session, job.owner, nodes) for job, _ in jobs}
     at_work = {record.job_id for record in records if record.state == "running"}
     return [
         Queued(
@@ -135,5 +143,5 @@ def job_extras(service: Service, job_id: str, running: Sequence[str], culprit: s
     with service.db.read() as session:
         row = session.execute(_ORIGIN.add_columns(*offsets) if offsets else _ORIGIN, {"job": job_id}).one()
         alike = session.execute(_ALIKE, {"job": job_id, "culprit": culprit}).all() if culprit else []
-    positions = {commit: (offset - 1) // _HASH_BYTES for commit, offset in zip(running, row[2:], strict=True) if offset}
-    return Extras(row.token_id, row.local_repo is not None, positions, alike)
+    positions = {commit: (offset - 1) // _HASH_BYTES for commit, offset in zip(running, row[3:], strict=True) if offset}
+    return Extras(row.local_repo is not None, row.ends, row.recipe, positions, alike)

@@ -51,7 +51,7 @@ templates.filters |= {
     "duration": sentences.duration,
     "number": "{:,}".format,
     "counted": sentences.counted,
-    "channel": lambda name: {"github": "GitHub"}.get(name, name.capitalize()),
+    "channel": lambda name: {"github": "GitHub", "slack-suspect": "Slack (suspect)"}.get(name, name.capitalize()),
 }
 
 

@@ -152,9 +152,7 @@ class Commands:
         ended = sandbox.run(argv, places.build, receive, self.context, Bounds(_COMMAND_SECONDS))
         self.cpu_seconds += ended.cpu_seconds
         output = "".join(chunks).replace("\0", "")
-        self.output = (
-            output[output.find("FAILED: ") :][:_KEPT_OUTPUT] if "FAILED: " in output else output[-_KEPT_OUTPUT:]
-        )
+        self.output = _around_first_failure(output)
         if ended.code:  # not every tool says that it could not write
             require_room(self.workspace)
         if ended.code and ((fault := _MACHINE_FAULT.search(output)) or ended.code == 137 or oom_kills() > kills):
@@ -163,3 +161,12 @@ class Commands:
                 f"The machine stopped the build ({cause}); check its disk and memory, or lower 'builds.jobs'."
             )
         return ended.code == 0
+
+
+def _around_first_failure(output: str) -> str:
+    """A command that has the terminal to itself prints its error before Ninja says that it failed."""
+    before, failed, after = output.partition("FAILED: ")
+    if not failed:
+        return output[-_KEPT_OUTPUT:]
+    own = re.split(r"(?m)^\[\d+/\d+\] .*\n", before)[-1][-_KEPT_OUTPUT // 2 :]
+    return f"{own}{failed}{after}"[:_KEPT_OUTPUT]

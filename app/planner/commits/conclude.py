@@ -134,7 +134,9 @@ def _remarks(bisection: Bisection) -> Iterator[Remark]:
     if not snapshot.spec.seeks_fix and not ends.bad and on_trunk.verdict == "good":
         yield GoneOnTrunk(ends.tip)
     for commit, verdict in ends.overrule.items():
-        if commit not in bisection.line.position or (commit, verdict) == (bisection.reproduction.commit, "good"):
+        is_confirming = (commit, verdict) == (bisection.reproduction.commit, "bad")
+        is_passed_over = verdict == "skip" and commit in bisection.line.position
+        if not (bisection.line.position.get(commit) in bisection.overrules or is_confirming or is_passed_over):
             yield UnusedOverrule(commit)
     if evidence.conditions.configuration != snapshot.configuration:
         yield from [RicherBuilds(b.needs, snapshot.recipe.needs) for b in evidence.builds.built.values() if b.needs][:1]

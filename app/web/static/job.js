@@ -20,19 +20,20 @@ function extendLogs(within = document) {
   }
 }
 
-function openStep(address) {
-  document.getElementById(address.slice(1))?.closest(".step")?.setAttribute("open", "");
+const targetOf = (address) => document.getElementById(address?.slice(1));
+
+function openTarget(address) {
+  targetOf(address)?.closest(".step, .release")?.setAttribute("open", "");
 }
 
 const main = document.querySelector("main");
 main.addEventListener("refreshed", () => extendLogs());
 main.addEventListener("toggle", (event) => extendLogs(event.target), true);
-main.addEventListener("click", (event) => openStep(event.target.closest("a")?.hash ?? ""));
+main.addEventListener("click", (event) => openTarget(event.target.closest("a")?.hash));
 // Advice leads to a field in a menu. This listens last, since a click outside a menu closes it.
 addEventListener("click", (event) => {
-  const address = event.target.closest("a[href^='#']")?.hash;
-  const control = address && document.querySelector(`.menu ${address}`);
-  if (!control) return;
+  const control = targetOf(event.target.closest("a[href^='#']")?.hash);
+  if (!control?.closest(".menu")) return;
   event.preventDefault();
   reveal(control);
 });
@@ -42,5 +43,5 @@ const typedKey = (field) => `${location.pathname}#${field.name}`;
 main.addEventListener("input", ({ target }) => sessionStorage.setItem(typedKey(target), target.value));
 for (const field of main.querySelectorAll(".field input")) field.value ||= sessionStorage.getItem(typedKey(field)) ?? "";
 
-openStep(location.hash);
+openTarget(location.hash);
 extendLogs();

@@ -113,3 +113,17 @@ def test_a_public_page_shows_no_failed_build_of_another_project(public, node, vi
     shown = node.bisect(good=make_history(repo, [GOOD, BAD]).commits[0], bad="main")
     logs = [visit().get(f"/jobs/{each.id}/commits/{fork.commits[0]}/log").text for each in (private, shown)]
     assert ["syntax error" in log for log in logs] == [True, False]
+
+
+def test_a_reader_starts_at_the_list_and_is_not_told_to_resume(service, node, visit, client, repo):
+    stopped = node.bisect(good=make_history(repo, [GOOD] + [BAD] * 3).commits[0], bad="main", budget={"builds": 1})
+    reader = visit(create_token(service.db, "reader", ["read"]))
+    assert reader.get("/", follow_redirects=True).url.path == "/jobs"
+    assert ["Resume the job" in each.get(f"/jobs/{stopped.id}").text for each in (client, reader)] == [True, False]
+
+
+def test_a_token_that_replaces_a_lost_one_stops_its_jobs(service, visit):
+    lost, new, other = (visit(create_token(service.db, name)) for name in ("kim", "kim", "lee"))
+    address = lost.post("/jobs", data={"command": "tool"}).json()["location"]
+    assert f"{address}/cancel" in new.get(address).text
+    assert [each.post(f"{address}/cancel").status_code for each in (other, new)] == [403, 200]

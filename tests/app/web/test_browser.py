@@ -53,6 +53,7 @@ def test_the_form_leads_to_the_culprit_on_a_real_server(start, repo, tab):
     expect(tab.locator("#toast")).to_have_text("Copied.")
     assert history.commits[5] in tab.evaluate("navigator.clipboard.readText()")
     assert fits_a_phone(tab)
+    assert "hostname" not in server.output
     for secret in (link.partition("#")[2], slack.webhook_url.rpartition("/")[2]):
         assert secret not in tab.content() + tab.url + tab.evaluate("document.cookie")
 
@@ -63,6 +64,7 @@ def test_a_suspect_shows_at_once_and_a_job_can_stop_there(page, site, node, repo
     going = node.until(node.submit(**job), lambda found: found.progress.suspect)
     page.goto(f"{site.url}/jobs/{going.id}")
     expect(page.locator("#suspect")).to_contain_text(re.compile(told))
+    expect(page.locator("#cost")).to_contain_text("1 and 1 trial revert")
     cancel(node.service, going.id)
 
     page.goto(site.url)
@@ -288,7 +290,7 @@ def test_the_page_shows_each_releases_output_and_the_pass_and_reduces(home, serv
     fields = {"command": "opt -passes=instcombine -S a.ll", "files": {"a.ll": ir}, "bad_when": {"output": "ret i32 %x"}}
     page.goto(f"{site.url}/jobs/{node.bisect(stop_after='releases', **fields).id}")
     expect(page.locator("#pass h2")).to_have_text("The pass: InstCombinePass")
-    expect(page.locator("#pass .diff")).to_contain_text("+  ret i32 %x")
+    expect(page.locator("#pass .added", has_text="+  ret i32 %x")).to_have_css("color", "rgb(12, 117, 96)")
     page.locator("#release-outputs summary", has_text="19.0.0").click()
     expect(page.locator("details[open] mark").first).to_contain_text("ret i32 %x")
     assert not page.locator("main img").count()

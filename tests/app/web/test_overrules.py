@@ -5,7 +5,8 @@ import pytest
 from app.errors import InputError
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
-from tests.support.projects import BAD, GOOD, make_history
+from tests.app.web.test_pages import texts
+from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
 
 
 @pytest.fixture
@@ -66,3 +67,16 @@ def test_ends_in_the_wrong_order_are_refused_at_once(node, commits):
     with pytest.raises(InputError, match="does not lie on the good side"):
         node.go_on(job.id, good=commits[6], bad=commits[2])
     assert job_result(node.service, job.id).conclusion.commit == commits[5]
+
+
+def test_only_verdicts_that_would_be_taken_are_offered(client, node, commits):
+    job = node.bisect(good=commits[0], bad="main", overrule={commits[2]: "good", commits[3]: "good"})
+    offered = {n: texts(client, f"/jobs/{job.id}", f"#commit-{commits[n]} button") for n in (2, 5, 8)}
+    assert offered == {2: ["Skip it", "Withdraw yours"], 5: ["Call it good", "Skip it"], 8: ["Skip it"]}
+
+
+def test_a_verdict_beyond_the_failing_commit_is_said_to_be_unused(node, repo):
+    commits = make_history(repo, [GOOD, GOOD, BAD, BAD, UNBUILDABLE]).commits
+    job = node.bisect(good=commits[0], bad="main", overrule={commits[4]: "bad"})
+    assert job.conclusion.bad == commits[2]
+    assert f"Your verdict on {commits[4][:12]} was not used" in " ".join(job.conclusion.notes)

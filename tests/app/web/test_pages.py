@@ -1,18 +1,20 @@
 """What the job page, the list and the nodes page say."""
 
 import hashlib
+import subprocess
 
 import pytest
 from bs4 import BeautifulSoup
 
 from app.db.models import Job, Node, TaskRecord, now
 from app.jobs.results import job_result
+from app.jobs.submission import cancel
 from app.model.gpu.equipment import Equipment, Gpu
 from app.model.history import Line
 from app.model.result import CommitVerdict, Progress, ReleaseVerdict
 from app.model.targets import Commit
 from app.planner.tasks import BuildTarget
-from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
+from tests.support.projects import BAD, GATED, GOOD, UNBUILDABLE, gated, make_history
 
 
 def texts(client, address, selector):
@@ -137,3 +139,27 @@ def test_wrong_addresses_get_a_sentence(node, client):
         answer = client.get(address)
         assert answer.status_code == status, address
         assert BeautifulSoup(answer.text, "html.parser").select_one("main p").text.endswith(".")
+
+
+def test_a_cancelled_job_shows_the_edges_of_its_range(service, repo, node, client):
+    commits = make_history(repo, [GOOD] + [BAD] * 150).commits
+    job = node.until(node.submit(good=commits[0], bad="main"), lambda job: job.progress.commits)
+    cancel(service, job.id)
+    first, last = commits[1][:12], commits[-1][:12]
+    assert texts(client, f"/jobs/{job.id}", ".candidates li") == [first, "148 more", last]
+    (listing,) = texts(client, f"/jobs/{job.id}", "#git-log")
+    assert subprocess.check_output(listing.split(), cwd=repo, text=True).count("\n") == 150
+
+
+def test_an_error_that_comes_before_ninjas_own_line_is_shown(repo, node, client):
+    files = gated("echo 'gate: error: no licence left'; exit 1")
+    files["CMakeLists.txt"] = GATED.replace("+x bin/tool)", "+x bin/tool USES_TERMINAL)")
+    job = node.bisect(good=make_history(repo, [GOOD, BAD], files).commits[0], bad="main")
+    assert "does not build: gate: error: no licence left" in texts(client, f"/jobs/{job.id}", "#answer h2")[0]
+
+
+def test_a_failed_job_logs_why(node, repo, caplog):
+    make_history(repo, [GOOD])
+    with caplog.at_level("INFO", "app"):
+        job = node.bisect(good="nonesuch")
+    assert f"Job {job.id} is failed: {job.error.message}" in caplog.messages

@@ -1,12 +1,16 @@
 """What a team sees in a browser when things are not plain: failures, long ranges, GPUs and several workers."""
 
+from urllib.parse import urljoin
+
 from playwright.sync_api import expect
 
 from app.db.models import Node
 from app.jobs.results import job_result
+from app.jobs.submission import cancel
 from app.model.gpu.equipment import Equipment, Gpu
 from tests.app.web.using import arrive, field, press
 from tests.support.projects import BAD, GOOD, gated, make_history
+from tests.support.releases import letters
 
 
 def test_a_failed_job_says_why_and_can_be_mended(repo, node, site, page):
@@ -36,8 +40,10 @@ def test_a_long_range_shows_its_edges_and_its_count(repo, node, site, page):
 
 def test_the_list_keeps_titles_readable_and_arrow_keys_only_choose(node, site, page):
     node.submit(title="Cannot select a load of i1")
-    page.set_viewport_size({"width": 700, "height": 700})
+    page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{site.url}/jobs")
+    assert field(page, "State or conclusion").bounding_box()["width"] > 150
+    page.set_viewport_size({"width": 700, "height": 700})
     assert page.locator(".listed > div").bounding_box()["width"] > 500
     page.evaluate("window.neverReloaded = true")
     for _ in range(2):
@@ -76,3 +82,20 @@ def test_several_workers_on_postgres_show_what_each_builds(production, service, 
     (home / "ccache/hold").unlink()
     expect(page.locator("#queue")).to_contain_text("Nothing is waiting or running.")
     assert job_result(service, job_id).conclusion.commit == commits[2]
+
+
+def test_a_stopped_job_of_releases_is_finished_and_commits_come_with_their_cost(node_on, request):
+    node, page = node_on({"llc": BAD}, {"llc": BAD}), request.getfixturevalue("page")
+    job = {"command": "llc", "stop_after": "releases", "explain": False}
+    cancel(node.service, cancelled := node.submit(**job))
+    for stopped in (cancelled, node.bisect(**job, budget={"runs": 1}).id):
+        page.goto(urljoin(page.url, f"/jobs/{stopped}"))
+        expect(page.get_by_role("button", name="Find the commit")).to_have_count(0)
+        page.get_by_text("Go on from here", exact=True).click()
+        field(page, "Runs").fill("50")
+        press(page, "Resume")
+        assert letters(node.finish(arrive(page, leaving=stopped)).releases) == "bb"
+    expect(page.locator("#estimate")).to_contain_text("of CPU")
+    expect(page.locator("#next .primary")).to_have_count(0)
+    page.locator("#releases").get_by_role("link", name="15.0.0").click()
+    expect(page.locator("details[open] .bad pre").last).to_contain_text("Width > 0")
