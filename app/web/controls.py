@@ -10,17 +10,21 @@ LABELS = {
     "good_output": "Good output", "reference": "Reference", "control": "Control", "timeout": "Time-out",
     "tools": "Tools", "backends": "Back ends", "no_assertions": "Build without assertions", "suspects": "Suspects",
     "slack_channel": "Slack channel", "builds": "Builds", "runs": "Runs", "hours": "Hours", "attempts": "Attempts",
-    "find": "What to find", "more": "Other settings",
+    "find": "What to find", "more": "Other settings", "repository": "Repository", "revision": "Its revision",
+    "lit": "Tests", "versions": "Releases",
 }  # fmt: skip
 BUDGETS = ("builds", "runs", "hours", "attempts")
 FIELD_OF_KEY = {
-    **{name: name for name in LABELS if name not in (*BUDGETS, "more")},
+    **{name: name for name in LABELS if name not in (*BUDGETS, "more", "repository", "revision")},
     **{f"budget.{name}": name for name in BUDGETS},
     "bad_when": "bad_output",
     "bad_when.output": "bad_output",
     "bad_when.exit_codes": "bad_exit_codes",
     "good_when": "good_output",
     "good_when.output": "good_output",
+    "source": "repository",
+    "source.git": "repository",
+    "source.revision": "revision",
     "build.tools": "tools",
     "build.backends": "backends",
     "build.assertions": "no_assertions",

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from app.errors import InputError
 from app.jobs.checking import MistakesError
+from app.model.reproducers.kinds import KINDS_IN_WORDS
 from app.model.value import explain, field_of
 from app.web.controls import control_of, in_page_words
 
@@ -45,6 +46,7 @@ def _control(key: str | None, values: Mapping[str, str]) -> str:
 def _at_field(problem: Mapping[str, Any], values: Mapping[str, str]) -> tuple[str, str]:
     control = _control(field_of(problem), values)
     if problem["type"] == "missing" and problem["loc"] == ("command",):
-        return "command", "The command is missing; give the one that shows the failure."
+        unknown = f" The files hold no {KINDS_IN_WORDS}." if values.get("file_list", "[]") != "[]" else ""
+        return "command", f"The command is missing; give the one that shows the failure.{unknown}"
     message = explain(problem if control in ("", "more") else {**problem, "loc": ()})
     return control, message[0].upper() + message[1:]

@@ -15,14 +15,40 @@ _TEXTS = (
     "title", "project", "good", "bad", "find", "stop_after", "command", "run", "reference", "control", "timeout",
     "slack_channel",
 )  # fmt: skip
-_LISTS = ("gpu", "suspects")
+_LISTS = ("gpu", "suspects", "versions")
 _BUILD_LISTS = ("tools", "backends")
 _ANY_FAILURE = [{"failed": True}, {"timed_out": True}]
+_SOURCE = {"git": "repository", "revision": "revision"}
+# By a switch and its position, the fields that the form then hides.
+_HIDDEN = {
+    ("kind", "files"): ("repository", "revision", "lit"),
+    ("kind", "git"): ("lit",),
+    ("kind", "lit"): ("repository", "revision", "command", "run"),
+    ("stop_after", "suspect"): ("versions",),
+    ("stop_after", "commit"): ("versions",),
+}
+_NEEDED = {
+    "git": ("repository", "The repository is missing; give its URL."),
+    "lit": ("lit", "No test is named; give its path, or lit's line about it."),
+}
+# A check, with the fields that it cannot stand beside.
+_RIVALS = {
+    "bad_when": {"bad_when", "reference"},
+    "good_when": {"good_when", "reference"},
+    "metric": {"bad_when", "good_when", "reference"},
+}
 
 
 def job_from(values: Mapping[str, str]) -> dict[str, Any]:
     """A job as a job file would have it, not yet checked."""
-    job, more = _from_own_fields(values), _read_more(values.get("more", ""))
+    hidden = {name for (switch, place), names in _HIDDEN.items() if values.get(switch) == place for name in names}
+    job = _from_own_fields({name: text for name, text in values.items() if name not in hidden})
+    more, filled_in = (_read_more(values.get(name, "")) for name in ("more", "filled_more"))
+    if (needed := _NEEDED.get(values.get("kind", ""))) and not values.get(needed[0], "").strip():
+        raise FieldError(dict([needed]))
+    for check, rivals in _RIVALS.items():  # what the form filled in by itself gives way to the user's own
+        if rivals & job.keys() and check in filled_in and more.get(check) == filled_in[check]:
+            del more[check]
     if "files" in map(tidy_key, more):
         raise FieldError({"more": "Files cannot be named here; attach them under Files."})
     _merge(job, more)
@@ -37,10 +63,15 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
     """The fields from which `job_from` gives this job back."""
     rest = {key: value for key, value in job.items() if value not in (None, []) and key != "files"}
     build, budget = dict(rest.pop("build", {})), dict(rest.pop("budget", {}))
+    source, tests = rest.pop("source", {}), rest.pop("lit", [])
+    if tests:  # its steps follow from them
+        rest = {key: value for key, value in rest.items() if key not in ("command", "run")}
     lists = [name for name in _LISTS if not any(" " in item for item in _as_list(rest.get(name, [])))]
     values = {name: _as_text(rest.pop(name)) for name in (*_TEXTS, *lists) if name in rest}
     values |= {name: _as_text(build.pop(name)) for name in _BUILD_LISTS if name in build}
     values |= {name: _as_text(budget.pop(name)) for name in BUDGETS if name in budget}
+    values |= _filled({name: source.get(key) for key, name in _SOURCE.items()} | {"lit": "\n".join(tests)})
+    values["kind"] = "lit" if tests else "git" if source else "files"
     if build.pop("assertions", True) is False:
         values["no_assertions"] = "on"
     for side in ("bad", "good"):
@@ -53,7 +84,8 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
         if rules and _from_own_fields(fields) == {f"{side}_when": rules}:
             values |= {name: text for name, text in fields.items() if text}
             del rest[f"{side}_when"]
-    return values | {"more": tomli_w.dumps(rest | _filled({"build": build, "budget": budget})).rstrip()}
+    more = tomli_w.dumps(rest | _filled({"build": build, "budget": budget})).rstrip()
+    return values | {"more": more, "filled_more": more}
 
 
 def _merge(job: dict[str, Any], more: Mapping[str, Any], table: str = "") -> None:
@@ -79,11 +111,15 @@ def _from_own_fields(values: Mapping[str, str]) -> dict[str, Any]:
     job = {
         **{name: values.get(name, "").strip() for name in _TEXTS},
         **{name: words(name) for name in _LISTS},
+        "lit": lines("lit"),
+        "source": _filled({key: values.get(name, "").strip() for key, name in _SOURCE.items()}),
         "bad_when": ([bad] if bad else []) + (_ANY_FAILURE if values.get("any_failure") else []),
         "good_when": [{"output": good}] if (good := lines("good_output")) else [],
         "build": build | ({"assertions": False} if values.get("no_assertions") else {}),
         "budget": budget_from(values),
     }
+    if job["find"] == "regression":  # it always has a value, and one that is given counts against a crash script's own
+        del job["find"]
     return _filled(job)
 
 

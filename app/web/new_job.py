@@ -24,7 +24,7 @@ from app.tokens import allows
 from app.web import prefill, queries
 from app.web.access import always, page_router
 from app.web.errors import FieldError, at_controls, checked
-from app.web.fields import job_from
+from app.web.fields import job_from, values_from
 from app.web.prefill import Prefill
 from app.web.rendering import go_to, page, templates
 from app.web.repeats import start_once
@@ -33,24 +33,17 @@ from app.web.uploads import Sent, files_in, values_in
 router = page_router(always)
 # A half-written revision or pattern should not hide what will be built.
 _PLANNED_FROM = (
-    "project",
-    "stop_after",
-    "command",
-    "run",
-    "control",
-    "gpu",
-    "any_failure",
-    "tools",
-    "backends",
-    "no_assertions",
-)
+    "project", "stop_after", "kind", "repository", "lit", "command", "run", "control", "gpu", "any_failure", "tools",
+    "backends", "no_assertions",
+)  # fmt: skip
+_FROM_FILES = ("title", "command", "run", "bad", "timeout")
 
 
 class Preview(NamedTuple):
+    spec: JobSpec
     needs: Needs
     recipe: str | None
     waits_for: str | None
-    only_releases: bool
 
 
 @router.get("/")
@@ -68,11 +61,14 @@ def form_page(request: Request, service: TheService, token: Caller, again: str =
         start=(prefill.from_job(service, earlier) if earlier else Prefill()).model_dump_json(),
         examples=prefill.examples(),
         refs=queries.known_revisions(service),
+        projects={name: service.config.project(name) for name in service.config.project_names},
+        source_hosts=service.config.sources.hosts,
+        has_slack_bot=bool(service.settings.slack_bot_token),
         gpus=queries.known_gpus(service),
         plan=None,
         max_bytes=MAX_FILE_BYTES,
         max_files=MAX_FILES,
-        too_large=f"Together the files {TOO_LARGE}.",
+        too_large=f"the files {TOO_LARGE}.",
         default_budget=Budget(),
         default_timeout=JobSpec.model_fields["timeout"].default,
     )
@@ -104,8 +100,13 @@ def mistakes(job_id: str, service: TheService) -> dict[str, dict[str, str]]:
 
 
 @router.post("/form/plan")
-def plan(form: Sent, service: TheService) -> dict[str, str]:
-    return {"html": templates.get_template("plan.html").render(plan=_plan(service, form))}
+def plan(form: Sent, service: TheService) -> dict[str, object]:
+    """`implied` has what empty fields will be, where the files are of a kind that Culprit knows."""
+    preview, implied = _plan(service, form), {}
+    if preview and not (preview.spec.lit or preview.spec.source or values_in(form).get("command", "").strip()):
+        implied = values_from(preview.spec.model_dump(mode="json", include={*_FROM_FILES}, exclude_defaults=True))
+    html = templates.get_template("plan.html").render(plan=preview)
+    return {"html": html, "implied": {name: implied[name] for name in _FROM_FILES if name in implied}}
 
 
 @router.post("/jobs")
@@ -132,7 +133,7 @@ def _plan(service: Service, form: FormData) -> Preview | None:
     needs = infer_needs(spec, files)
     with service.db.read() as session:
         wait = wait_for_node(Requirements(gpus=spec.gpu), service.nodes_for(session, None))
-    return Preview(needs, recipe_of(service, spec.project), waiting_for(wait), spec.stop_after == "releases")
+    return Preview(spec, needs, recipe_of(service, spec.project), waiting_for(wait))
 
 
 def _spec_or_none(values: Mapping[str, str], files: Mapping[str, bytes]) -> JobSpec | None:

@@ -64,6 +64,8 @@ def from_draft(draft: Draft) -> Prefill:
     notes = [f"The report's failure: {draft.signature}"] if draft.signature else []
     if not draft.bisectable:
         notes.append("The report describes no behaviour to search for.")
+    if "command" in draft.guessed:
+        notes.append("The report gives no command, so this one is a guess; check it.")
     origins |= {end: "not in the report" for end in ("good", "bad") if end in draft.questions}
     notes += map(in_page_words, draft.notes)
     errors = dict(_QUESTIONS[name] for name in draft.questions if name in _QUESTIONS)

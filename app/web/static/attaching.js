@@ -5,6 +5,7 @@ import { MAX_BYTES, addRow, attached, changed, setFiles } from "./files.js";
 const byId = (id) => document.getElementById(id);
 const form = byId("job");
 const readings = new Set();
+const LEFTOVERS = [".git", "CMakeCache.txt", "CMakeFiles"];
 
 // Resolves to whether all that was on its way has come.
 export async function filesAreRead() {
@@ -21,11 +22,20 @@ async function* filesUnder(entry) {
   }
 }
 
+// Of a folder, neither git's history nor what CMake has built is wanted.
+function withoutLeftovers(namedFiles) {
+  const names = new Set(namedFiles.map(([name]) => name));
+  const isBuildFolder = (path) => names.has(`${path}/CMakeCache.txt`) && !names.has(`${path}/CMakeLists.txt`);
+  const isLeftover = (part, depth, parts) =>
+    depth > 0 && (LEFTOVERS.includes(part) || isBuildFolder(parts.slice(0, depth + 1).join("/")));
+  return namedFiles.filter(([name]) => !name.split("/").some(isLeftover));
+}
+
 // All or nothing: part of a folder would pass for the whole.
 async function read(namedFiles) {
   const files = [];
   let room = MAX_BYTES;
-  for await (const [name, file] of namedFiles) {
+  for (const [name, file] of withoutLeftovers(await Array.fromAsync(namedFiles))) {
     // A copy, since browsers refuse to send a file that has changed on disk since it was chosen.
     files.push({ name, own: true, blob: (room -= file.size) < 0 ? file : new Blob([await file.arrayBuffer()]) });
   }
@@ -55,8 +65,7 @@ function attach(namedFiles) {
 for (const [button, picker] of [["files", "picker"].map(byId), ["choose-folder", "folder-picker"].map(byId)]) {
   button.onclick = () => picker.click();
   picker.onchange = () => {
-    const named = [...picker.files].map((file) => [file.webkitRelativePath || file.name, file]);
-    attach(named.filter(([name]) => !name.split("/").includes(".git")));
+    attach([...picker.files].map((file) => [file.webkitRelativePath || file.name, file]));
     picker.value = "";
   };
 }

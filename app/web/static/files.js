@@ -114,7 +114,9 @@ export function setFiles(files) {
 export function excess() {
   const { maxFiles, tooLarge } = list.dataset;
   if (attached().length > maxFiles) return `There are more than ${maxFiles} files; attach them as one .tar.xz or .zip.`;
-  return bytesOf(attached()) > MAX_BYTES ? tooLarge : null;
+  if (bytesOf(attached()) <= MAX_BYTES) return null;
+  const [largest] = attached().sort((one, other) => bytesOf([other]) - bytesOf([one]));
+  return `With ${largest.name} of ${sizeText([largest])}, ${tooLarge}`;
 }
 
 // The two ends of a large file are enough to tell what will be built.

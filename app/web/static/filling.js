@@ -1,4 +1,5 @@
-// Fills the form from a report, an example or an earlier state. What the user typed or attached is never filled over.
+// Fills the form from a report, an example or an earlier state. What the user typed or attached is never filled over,
+// and what the user took out stays out when the same report is read again.
 import { showErrors } from "./actions.js";
 import { attached, setFiles } from "./files.js";
 
@@ -11,6 +12,7 @@ const texts = (kind) => Object.fromEntries(places(kind).map((place) => [place.da
 const paragraph = (textContent) => Object.assign(document.createElement("p"), { textContent });
 const typed = new Set();
 const earlier = [];
+let offered = {}; // by the last report or example: its `source`, and the names of its `fields` and `files`
 
 function noteTyping({ name }) {
   if (values()[name]) typed.add(name);
@@ -26,6 +28,7 @@ for (const control of controls) {
 export const snapshot = () => ({
   values: values(),
   typed: [...typed],
+  offered,
   files: attached(),
   origins: texts("origin"),
   errors: texts("error"),
@@ -39,22 +42,36 @@ function put(control, value = "") {
   if (value) control.closest("details")?.setAttribute("open", "");
 }
 
+function takenOut({ source }) {
+  if (!source || source !== offered.source) return [[], []];
+  const present = attached().map((file) => file.name);
+  return [offered.fields.filter((name) => !values()[name]), offered.files.filter((name) => !present.includes(name))];
+}
+
 export function fill(filling) {
-  const { values: given, files, origins, notes, errors } = filling;
+  const { values: given, files, origins, notes, errors, source } = filling;
+  const [cleared, removed] = takenOut(filling);
+  const isSpared = (name) => typed.has(name) || cleared.includes(name);
   const own = attached().filter((file) => file.own);
-  const taken = new Set(own.flatMap((file) => [file.id, file.name]));
+  const taken = new Set([...removed, ...own.flatMap((file) => [file.id, file.name])]);
   const isTaken = (file) => taken.has(file.id) || taken.has(file.name);
-  const isUsers = (name) => (name === "files" ? own.length && !filling.typed : typed.has(name));
+  const isUsers = (name) => (name === "files" ? own.length && !filling.typed : isSpared(name));
   const others = (sentences) => Object.fromEntries(Object.entries(sentences).filter(([name]) => !isUsers(name)));
 
-  for (const control of controls) if (!typed.has(control.name)) put(control, given[control.name]);
+  for (const control of controls) if (!isSpared(control.name)) put(control, given[control.name]);
+  form.elements.filled_more.value = given.filled_more ?? "";
+  offered = filling.offered ?? {
+    source,
+    fields: [...cleared, ...controls.map(({ name }) => name).filter((name) => given[name])],
+    files: [...removed, ...files.map((file) => file.name)],
+  };
   setFiles([...own, ...files.filter((file) => !isTaken(file))]);
   for (const place of places("origin")) place.textContent = others(origins)[place.dataset.origin] ?? "";
   showErrors(form, others(errors));
   byId("filled-notes").replaceChildren(...notes.map(paragraph));
   for (const name of filling.typed ?? []) typed.add(name);
   // A snapshot is the user's own, so only a report or an example has something else to offer.
-  const differing = [...typed].filter((name) => given[name] && given[name] !== values()[name]);
+  const differing = [...new Set([...typed, ...cleared])].filter((name) => given[name] && given[name] !== values()[name]);
   offer(filling, ...(filling.typed ? [[], []] : [differing, files.filter(isTaken).map((file) => file.name)]));
   byId("undo").hidden = !earlier.length;
   byId("filled").hidden = !notes.length;
@@ -69,6 +86,7 @@ function offer(filling, names, fileNames) {
     earlier.push(snapshot());
     for (const name of names) typed.delete(name);
     setFiles(attached().filter((file) => !fileNames.includes(file.name)));
+    offered = {};
     fill(filling);
   };
 }

@@ -7,11 +7,21 @@ import { keep, recall } from "./keeping.js";
 
 const byId = (id) => document.getElementById(id);
 const [form, report] = ["job", "report"].map(byId);
+const { user } = form.dataset;
 let unsent = false;
 let startedAt, planTimer, planning, filling;
 
 const contents = (options) => appendFiles(new FormData(form), options);
-const save = () => recalled.then(() => keep({ ...snapshot(), report: report.value, startedAt, unsent }));
+const save = () => recalled.then(() => keep({ ...snapshot(), report: report.value, user, startedAt, unsent }));
+
+// An empty field shows what the files make of it.
+function showImplied(implied) {
+  for (const control of document.querySelectorAll(".field [placeholder]")) {
+    control.dataset.usual ??= control.placeholder;
+    control.placeholder = implied[control.name] ?? (implied.command && control.name === "run" ? "" : control.dataset.usual);
+    control.classList.toggle("implied", control.name in implied);
+  }
+}
 
 function showPlan() {
   for (const end of ["good", "bad"]) byId(end).setAttribute("list", `refs-${form.elements.project.value}`);
@@ -19,8 +29,10 @@ function showPlan() {
   planning?.abort();
   planTimer = setTimeout(async () => {
     planning = new AbortController();
-    const { html } = await ask("/form/plan", contents({ whole: false }), planning.signal);
-    if (html) byId("plan").innerHTML = html;
+    const { html, implied } = await ask("/form/plan", contents({ whole: false }), planning.signal);
+    if (!html) return;
+    byId("plan").innerHTML = html;
+    showImplied(implied);
   }, 350);
 }
 
@@ -45,7 +57,7 @@ async function fillFrom(address, body) {
   const [answer] = await Promise.all([ask(address, body, signal), recalled]);
   if (signal.aborted) return;
   byId("read").ariaBusy = false;
-  if (answer.ok) return fillUndoably(answer);
+  if (answer.ok) return fillUndoably({ ...answer, source: body?.get("report") ?? address });
   for (const [name, message] of Object.entries(answer.errors)) {
     if (body) showError(form, name || "report", message);
     else toast(message);
@@ -69,12 +81,18 @@ async function showStarted() {
   if (ok && !unsent) showErrors(form, errors, { focus: true });
 }
 
+// Signing in takes the place of a form's entry in the history, or happens in another tab.
+function isLeftBehind(state) {
+  const earlier = form.elements.earlier.value;
+  return state.unsent && state.user === user && (!earlier || earlier === state.values.earlier);
+}
+
 async function resume() {
-  const [given, kept] = [JSON.parse(form.dataset.start), await recall()];
+  const [given, kept] = [JSON.parse(form.dataset.start), await recall(isLeftBehind)];
   const isTypedIn = snapshot().typed.length > 0 || report.value !== "";
   unsent ||= isTypedIn || Boolean(kept?.unsent);
   if (kept) {
-    form.elements.key.value = kept.values.key;
+    for (const name of ["key", "earlier"]) form.elements[name].value = kept.values[name];
     report.value ||= kept.report;
     startedAt = kept.startedAt;
   }

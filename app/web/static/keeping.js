@@ -22,15 +22,30 @@ const database = (async () => {
 })();
 const forms = async () => (await database).transaction("forms", "readwrite").objectStore("forms");
 
-export async function recall() {
+// The newest form that suits. It is handed on only once.
+async function takeOver(store, suits) {
+  for (const key of (await result(store.getAllKeys())).filter((key) => key.length === id.length).reverse()) {
+    const state = await result(store.get(key));
+    if (!suits(state)) continue;
+    store.put({ ...state, unsent: false }, key);
+    return [state, key];
+  }
+}
+
+// This entry's form. After signing in, failing that, one that `isLeftBehind`.
+export async function recall(isLeftBehind) {
   try {
     const store = await forms();
     store.delete(IDBKeyRange.upperBound([Date.now() - KEPT_MS]));
-    const state = await result(store.get(id));
-    const blobs = await Promise.all(state.files.map((file) => result(store.get([...id, file.id]))));
+    const own = await result(store.get(id));
+    const hasSignedIn = document.referrer.startsWith(`${location.origin}/sign-in`);
+    if (!own && !hasSignedIn) return null;
+    const [state, key] = own ? [own, id] : await takeOver(store, isLeftBehind);
+    const blobs = await Promise.all(state.files.map((file) => result(store.get([...key, file.id]))));
     // Copies, which outlast the stored ones.
     for (const [n, file] of state.files.entries()) {
-      if (!file.kept) stored.set(file.id, (file.blob = new Blob([await blobs[n].arrayBuffer()])));
+      if (!file.kept) file.blob = new Blob([await blobs[n].arrayBuffer()]);
+      if (own && file.blob) stored.set(file.id, file.blob);
     }
     return state;
   } catch {

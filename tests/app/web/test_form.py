@@ -22,6 +22,8 @@ JOBS = [
     {"bad_when": [{"output": "x"}, {"exit_codes": 1}], "overrule": {"release/18.x": "skip"}, "budget": {"builds": 0}},
     {"build": {"assertions": False, "optimize": False, "tools": ["llc", "opt"], "runtimes": []}},
     {"metric": {}, "good": "17", "bad": "18", "suspects": ["2024-01-02 10:00"]},
+    {"source": {"git": "https://example.org/a.git", "revision": "v1"}, "stop_after": "releases", "versions": ["17"]},
+    {"command": "", "lit": ["offload/test/a.c", "offload/test/b c.c"], "gpu": "sm_80"},
 ]
 
 
@@ -50,6 +52,11 @@ def test_each_mistake_is_told_at_its_field(service, client):
         ({"command": " \r\n"}, "command", "is missing"),
         ({"bad": "Apple clang version 15.0.0"}, "bad", "not LLVM's"),
         ({"gpu": "sm_80"}, "gpu", "without “Then run”"),
+        ({"kind": "git"}, "repository", "is missing"),
+        ({"kind": "git", "repository": "https://example.org/a.git"}, "repository", "not at a host"),
+        ({"kind": "git", "repository": "https://example.org/a.git", "revision": "a b"}, "revision", "not a branch"),
+        ({"kind": "lit", "lit": "a.ll"}, "lit", "not a test of"),
+        ({"bad_output": "x", "more": "bad_when.failed = true"}, "more", "keep one"),
         ({"timeout": "soon"}, "timeout", "number"),
         ({"bad_exit_codes": "1, 300"}, "bad_exit_codes", "255"),
         ({"good_output": "[a"}, "good_output", "[a"),
@@ -113,3 +120,11 @@ def test_no_guess_replaces_a_command_that_was_corrected_in_the_form(node_on, cli
     answer = client.post("/jobs", data=values, files=[("file", drafted["files"][0]["text"])])
     job = node.finish(answer.json()["location"].rpartition("/")[2])
     assert (letters(job.releases), job.spec.command) == (verdicts, values["command"])
+
+
+def test_a_guess_is_called_one_and_a_sections_name_is_no_title(client):
+    report = "llc crashes on `a.ll`:\n```llvm\ndefine void @f() {\n  ret void\n}\n```"
+    for heading, title in (("## llc dies on an empty function", "llc dies on an empty function"), ("## Summary", None)):
+        drafted = client.post("/form/draft", data={"report": f"{heading}\r\n\r\n{report}"}).json()
+        assert drafted["values"].get("title") == title
+        assert "The report gives no command, so this one is a guess; check it." in drafted["notes"]

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.jobs.results import job_result
+from app.tokens import create_token, revoke_tokens
 from tests.app.web.using import REPORT, Held, arrive, attach, drop, field, job_ids, paste, press, stored_files
 from tests.support.projects import GOOD, make_history
 
@@ -191,3 +192,54 @@ def test_a_pattern_keeps_its_spaces_and_no_setting_beats_another(service, client
     ):
         errors = client.post("/jobs", data={"command": "tool"} | values).json()["errors"]
         assert errors == {"more": f"'{key}' is also set above; keep one."}
+
+
+def test_a_pasted_title_brings_back_nothing_that_was_taken_out(page):
+    paste(page, "Bug report", REPORT)
+    expect(field(page, "Title")).to_have_value("llc crashes on a vector of pointers")
+    field(page, "Good").fill("")
+    field(page, "File name").fill("mine.ll")
+    paste(page, "Title", "Cannot select a shuffle")
+    expect(page.locator("#spared-names")).to_have_text("Good, swap.ll")
+    assert (field(page, "Good").input_value(), file_names(page)) == ("", ["mine.ll"])
+    press(page, "Replace mine")
+    expect(field(page, "Good")).to_have_value("17.0.6")
+
+
+def test_a_form_outlasts_a_new_sign_in_and_is_shown_to_no_one_else(service, site, page):
+    def sign_in(name):
+        page.goto(f"{site.url}/sign-in#{create_token(service.db, name)}")
+        expect(page.locator("#good")).to_have_attribute("list", "refs-llvm")
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    attach(page, "in.bc", bytes(range(256)))
+    field(page, "Command").fill("tool in.bc")
+    expect(page.locator("#plan")).not_to_contain_text("as you type")
+    revoke_tokens(service.db, "ada")  # as a restart does to the link's token
+    page.reload()
+    page.wait_for_url("**/sign-in*")
+    sign_in("bob")
+    assert not field(page, "Command").input_value()
+    sign_in("ada")
+    expect(field(page, "Command")).to_have_value("tool in.bc")
+    press(page, "Start the search")
+    assert stored_files(service, arrive(page)) == {"in.bc": bytes(range(256))}
+    sign_in("ada")
+    assert not field(page, "Command").input_value()
+
+
+def test_a_check_that_was_filled_in_gives_way_to_ones_own(service, page):
+    press(page, "Hang")
+    expect(field(page, "Other settings")).to_have_value(re.compile("timed_out"))
+    field(page, "Bad output").fill("Cannot select")
+    press(page, "Start the search")
+    assert [rule.output for rule in job_result(service, arrive(page)).spec.bad_when] == [("Cannot select",)]
+
+
+def test_files_that_are_too_large_are_told_by_the_largest(page, tmp_path):
+    (tmp_path / "a.c").touch()
+    with (tmp_path / "huge.ii").open("wb") as file:
+        file.truncate(130 << 20)
+    page.set_input_files("#picker", [tmp_path / "a.c", tmp_path / "huge.ii"])
+    press(page, "Start the search")
+    expect(page.locator("#error-files")).to_contain_text("With huge.ii of 130 MiB, the files exceed 128 MiB")

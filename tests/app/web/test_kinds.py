@@ -1,0 +1,73 @@
+"""The form makes the same job of each kind of reproducer as the terminal does."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from app.jobs.results import job_result
+from app.model.spec import Submission
+from culprit.local_files import read_reproducer
+from tests.app.web.using import arrive, attach, drop, field, press, stored_files
+
+CRASH_SCRIPT = """# Crash reproducer for clang version 18.1.8
+# Driver args: "-O2" "-c" "a.c"
+ "/usr/bin/clang" "-cc1" "-triple" "x86_64-unknown-linux-gnu" "-O2" "-x" "c" "a-1f2e3d.c"
+"""
+FILES = {
+    "crash script": ({"a-1f2e3d.sh": CRASH_SCRIPT, "a-1f2e3d.c": "int a;"}, "clang -O2 -c a-1f2e3d.c"),
+    "RUN lines": ({"a.ll": "; RUN: llc -mtriple=nvptx64 < %s | FileCheck %s"}, "lit -v a.ll"),
+}
+
+
+def started(service, page):
+    press(page, "Start the search")
+    return job_result(service, arrive(page))
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_files_of_a_known_kind_need_nothing_else(service, page, kind):
+    files, command = FILES[kind]
+    for name, text in files.items():
+        attach(page, name, text.encode())
+    expect(field(page, "Command")).to_have_attribute("placeholder", command)
+    assert started(service, page).spec == Submission(files=files).spec
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_project_comes_without_what_was_built(service, page, tmp_path, is_packed):
+    (project := tmp_path / "app").mkdir()
+    for name in ("CMakeLists.txt", "main.c", "build/CMakeCache.txt", "build/main.o", "CMakeFiles/rules"):
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text("project(app C)")
+    drop(page, shutil.make_archive(project, "gztar", tmp_path, "app") if is_packed else project)
+    expect(field(page, "Title")).to_have_attribute("placeholder", "The CMake project app")
+    job = started(service, page)
+    assert "cmake -S app " in job.spec.command and "ctest" in job.spec.run
+    expected = {"app.tar.gz"} if is_packed else {f"app/{name}" for name in read_reproducer(project)}
+    assert stored_files(service, job.id).keys() == expected
+
+
+@pytest.fixture
+def fork(home):
+    with (home / "culprit.toml").open("a") as config:
+        config.write('[projects.rocm]\nrepo = "fork"\ntrunk = "amd-staging"\n[sources]\nhosts = ["git.example.org"]\n')
+
+
+def test_a_repository_and_the_trees_tests_are_named_and_what_is_hidden_does_not_count(fork, service, page):
+    """No worker runs, so nothing is fetched."""
+    field(page, "Project").select_option("rocm, on amd-staging")
+    page.get_by_text("Git repository").click()
+    field(page, "Repository").fill("https://git.example.org/app.git")
+    field(page, "Its revision").fill("v1.2")
+    source = {"git": "https://git.example.org/app.git", "revision": "v1.2"}
+    assert started(service, page).spec == Submission(project="rocm", source=source).spec
+
+    page.get_by_role("link", name="Run again with changes").click()
+    expect(field(page, "Repository")).to_be_visible()
+    page.get_by_text("LLVM's tests").click()
+    expect(field(page, "Command")).to_be_hidden()
+    field(page, "Tests").fill("FAIL: LLVM :: CodeGen/X86/a.ll (3 of 9)\nclang/test/b.c\n")
+    expect(page.locator("#plan")).to_contain_text("its own copy")
+    spec = started(service, page).spec
+    assert (spec.command, spec.source) == ("lit -v llvm/test/CodeGen/X86/a.ll clang/test/b.c", None)
