@@ -12,7 +12,6 @@ from app.errors import InputError, MachineError
 from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.builds.estimate import first_build_of
-from app.model.revisions import newest_matching, release_in
 from app.model.spec import Submission
 from app.model.targets import Commit
 from app.queue.outcomes import BuildEnded
@@ -23,7 +22,6 @@ from workers.building.builder import build
 from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
-from workers.history.revisions import release_tags
 from workers.packages.host import Host
 from workers.store.builds import Source
 from workers.store.stores import Stores
@@ -65,7 +63,8 @@ def build_releases(service: Service, host: Host, fields: dict[str, Any], local_r
     recipe = Preparation(job.spec, job.files, project, build_tools(), [], *node, context).recipe("llvm")
     (mirror := Mirror(service.settings.home, project, context)).update()
     built = built_releases(service, job.project, recipe, stores.current.id)
-    wanted = {version: commit for version, commit in _releases(mirror, job.versions).items() if version not in built}
+    tags = reversed(newest_releases(mirror, job.versions))
+    wanted = {tag.version: Commit(tag.commit) for tag in tags if tag.version not in built}
     if wanted:
         terminal.say(f"{counted(len(wanted), 'release')} to build with assertions: {', '.join(wanted)}")
     source = Source(job.project, local_repo, mirror.name, recipe)
@@ -79,12 +78,3 @@ def build_releases(service: Service, host: Host, fields: dict[str, Any], local_r
             continue
         with service.db.write() as session:
             session.execute(update(Build).filter_by(digest=digest, target=commit).values(release=version))
-
-
-def _releases(mirror: Mirror, asked: tuple[str, ...]) -> dict[str, Commit]:
-    tags = release_tags(mirror)
-    versions = {text: newest_matching(release_in(text) or "0", [*tags]) for text in asked}
-    if unknown := [text for text, version in versions.items() if not version]:
-        raise InputError(f"The repository has no tag for release {unknown[0]}; check it.", "versions")
-    newest = [tag.version for tag in reversed(newest_releases(mirror))]
-    return {version: Commit(tags[version]) for version in [*filter(None, versions.values())] or newest}

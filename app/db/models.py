@@ -154,7 +154,7 @@ class Job(Base):
     known_good: Mapped[str | None]  # by the job that it continues
     local_repo: Mapped[str | None]
     owner: Mapped[str | None]  # the node of the `culprit run` that alone may work on it
-    coverage: Mapped[Coverage | None] = mapped_column(AsJson(Coverage))  # of a hidden job that only builds ahead
+    coverage: Mapped[Coverage | None] = mapped_column(AsJson(Coverage))  # while it only builds ahead
     notify: Mapped[list[str]] = mapped_column(JSON, default=list)
 
     # Once the planner has chosen one of its candidates.
@@ -192,7 +192,7 @@ class Job(Base):
 
     @property
     def is_choosing(self) -> bool:
-        return self.spec.symptom is not None and self.trial is None
+        return self.spec.symptom is not None and self.trial is None and not self.coverage
 
     @property
     def line(self) -> Line | None:

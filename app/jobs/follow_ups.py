@@ -16,6 +16,7 @@ from app.model.spec import Only
 def examining(only: Only, on: str | None, earlier: Job) -> dict[str, Any]:
     """What changes in the earlier job's spec. Without `on`, it takes a toolchain that has shown that job's failure."""
     fields: dict[str, Any] = {"only": only, "reduce": False, "callback": None, "overrule": {}, "suspects": ()}
+    fields["build_releases"] = False
     end, spec = earlier.conclusion, earlier.spec
     good = end.good if end and end.good else spec.good
     failing_releases = [release.version for release in earlier.releases if release.verdict == "bad"]

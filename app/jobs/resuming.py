@@ -51,6 +51,7 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         fields |= examining(changes.only, changes.bad, earlier)
     if fields["stop_after"] != "releases":
         fields["versions"] = ()
+    fields["build_releases"] &= bool(earlier.coverage) and fields["stop_after"] == "releases"  # unless they are built
     if not service.settings.slack_bot_token:  # a change cannot remove the channel
         fields["slack_channel"] = None
     if not is_own:  # the callback is its submitter's

@@ -18,6 +18,7 @@ from app.jobs.transition import advance, move_on
 from app.model.result import Problem, Trial
 from app.model.scripts import SOURCE_ARCHIVE
 from app.model.spec import Submission
+from app.planner.goals.build_ahead import Coverage
 from app.tokens import may_cancel, name_of
 
 logger = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ def submit(
         title=spec.title or first_step.splitlines()[0][:100],
         project=spec.project,
         spec=spec,
+        coverage=Coverage(releases=True) if spec.build_releases else None,
         continues=after and after.id,
         changes=after and after.changes,
         known_good=after and after.known_good,

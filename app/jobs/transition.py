@@ -84,6 +84,9 @@ def _plan(service: Service, session: Session, job: Job) -> Answer | None:
     following: list[Task] | Finding | Answer
     if job.coverage:
         following = [] if stopped else build_ahead(snapshot, job.coverage)
+        if job.spec.build_releases and isinstance(following, Finding):  # the job itself begins, and finds them stored
+            job.coverage, job.ends, job.recipe, job.setups = None, None, None, {}
+            return _plan(service, session, job)
     else:
         had_suspect = bool(job.progress.suspect)
         following, job.progress, job.releases, gpu = plan(snapshot, stopped=stopped)

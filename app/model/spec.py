@@ -260,6 +260,9 @@ class JobSpec(UserInput):
     versions: Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=100)] = ()
     """With `stop_after = "releases"`, the releases to try, such as `["17.0.6", "18"]`. By default, the newest of each
     major version."""
+    build_releases: bool = False
+    """With `stop_after = "releases"`, first build those releases with assertions, and keep them for later jobs. The
+    builds give way to other jobs."""
     explain: bool = True
     """Also find the pass after which the failure shows."""
     reduce: bool = False
@@ -349,6 +352,10 @@ class JobSpec(UserInput):
         if self.versions and self.stop_after != "releases":
             raise clash(
                 "versions", "'versions' is only for a job with stop_after = \"releases\"; remove it, or add that"
+            )
+        if self.build_releases and not (self.stop_after == "releases" and self.build.assertions):
+            raise clash(
+                "build_releases", "'build_releases' needs stop_after = \"releases\", and 'build.assertions' left alone"
             )
         return self
 

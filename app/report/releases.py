@@ -59,7 +59,8 @@ def _get_assertions(judged: ReleasesJudged) -> str:
     cost = f", for about {duration(first_build_seconds(judged.needs))} of CPU each" if judged.needs else ""
     return (
         "Only builds with assertions can tell. To download Compiler Explorer's, add deploy/compiler-explorer.toml "
-        f"to the configuration. Or `culprit releases --assertions` builds the releases{cost}."
+        f"to the configuration. Or build the releases{cost}: `culprit releases --assertions`, "
+        "or 'build_releases' in a server's job."
     )
 
 

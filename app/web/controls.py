@@ -11,7 +11,7 @@ LABELS = {
     "tools": "Tools", "backends": "Back ends", "no_assertions": "Build without assertions", "suspects": "Suspects",
     "slack_channel": "Slack channel", "builds": "Builds", "runs": "Runs", "hours": "Hours", "attempts": "Attempts",
     "find": "What to find", "more": "Other settings", "repository": "Repository", "revision": "Its revision",
-    "lit": "Tests", "versions": "Releases",
+    "lit": "Tests", "versions": "Releases", "build_releases": "First build them with assertions",
 }  # fmt: skip
 BUDGETS = ("builds", "runs", "hours", "attempts")
 FIELD_OF_KEY = {

@@ -24,8 +24,8 @@ _HIDDEN = {
     ("kind", "files"): ("repository", "revision", "lit"),
     ("kind", "git"): ("lit",),
     ("kind", "lit"): ("repository", "revision", "command", "run"),
-    ("stop_after", "suspect"): ("versions",),
-    ("stop_after", "commit"): ("versions",),
+    ("stop_after", "suspect"): ("versions", "build_releases"),
+    ("stop_after", "commit"): ("versions", "build_releases"),
 }
 _NEEDED = {
     "git": ("repository", "The repository is missing; give its URL."),
@@ -72,6 +72,8 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
     values |= {name: _as_text(budget.pop(name)) for name in BUDGETS if name in budget}
     values |= _filled({name: source.get(key) for key, name in _SOURCE.items()} | {"lit": "\n".join(tests)})
     values["kind"] = "lit" if tests else "git" if source else "files"
+    if rest.pop("build_releases", False):
+        values["build_releases"] = "on"
     if build.pop("assertions", True) is False:
         values["no_assertions"] = "on"
     for side in ("bad", "good"):
@@ -112,6 +114,7 @@ def _from_own_fields(values: Mapping[str, str]) -> dict[str, Any]:
         **{name: values.get(name, "").strip() for name in _TEXTS},
         **{name: words(name) for name in _LISTS},
         "lit": lines("lit"),
+        "build_releases": bool(values.get("build_releases")),
         "source": _filled({key: values.get(name, "").strip() for key, name in _SOURCE.items()}),
         "bad_when": ([bad] if bad else []) + (_ANY_FAILURE if values.get("any_failure") else []),
         "good_when": [{"output": good}] if (good := lines("good_output")) else [],

@@ -15,6 +15,7 @@ from app.jobs.checking import recipe_of
 from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import submit
+from app.model.builds.estimate import first_build_seconds
 from app.model.builds.needs import Needs, infer_needs
 from app.model.nodes import Requirements
 from app.model.spec import MAX_FILE_BYTES, MAX_FILES, TOO_LARGE, Budget, JobSpec, Submission
@@ -34,7 +35,7 @@ router = page_router(always)
 # A half-written revision or pattern should not hide what will be built.
 _PLANNED_FROM = (
     "project", "stop_after", "kind", "repository", "lit", "command", "run", "control", "gpu", "any_failure", "tools",
-    "backends", "no_assertions",
+    "backends", "no_assertions", "build_releases",
 )  # fmt: skip
 _FROM_FILES = ("title", "command", "run", "bad", "timeout")
 
@@ -44,6 +45,10 @@ class Preview(NamedTuple):
     needs: Needs
     recipe: str | None
     waits_for: str | None
+
+    @property
+    def cpu_seconds(self) -> float:
+        return first_build_seconds(self.needs)
 
 
 @router.get("/")

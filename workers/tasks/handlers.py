@@ -156,7 +156,7 @@ class Handlers:
         prepared = resolve_job(preparation, self._mirror, assignment.ends)
         assert prepared.ends
         if assignment.coverage and assignment.coverage.releases:
-            tags = newest_releases(self._mirror)
+            tags = newest_releases(self._mirror, self._spec.versions)
             return replace(prepared, ends=prepared.ends.model_copy(update={"releases": tags}))
         adopt(self.stores.current, prepared.setup.recipe, [prepared.ends.tip], self.context)
         if not self.assignment.local_repo:

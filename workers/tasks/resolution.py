@@ -3,6 +3,7 @@
 Bad input ends here, before any build.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from app.errors import InputError, MachineError
 from app.model.history import End, Ends, ReleaseTag
 from app.model.mistakes import same_ends, swapped_ends
 from app.model.overrules import check_overrules
-from app.model.revisions import version_key
+from app.model.revisions import newest_matching, release_in, version_key
 from app.model.spec import JobSpec, Overrule
 from app.queue.outcomes import Prepared
 from workers.context import TaskContext
@@ -120,10 +121,14 @@ def _suspects(mirror: Mirror, spec: JobSpec, context: TaskContext) -> tuple[str,
     return tuple(dict.fromkeys(commits))
 
 
-def newest_releases(mirror: Mirror) -> tuple[ReleaseTag, ...]:
-    """Of each major that Culprit can build, oldest first."""
-    newest = {version_key(version)[0]: version for version in sorted(release_tags(mirror), key=version_key)}
-    return _places_of(mirror, {version for major, version in newest.items() if major >= OLDEST_MAJOR}, trunk(mirror))
+def newest_releases(mirror: Mirror, asked: Sequence[str] = ()) -> tuple[ReleaseTag, ...]:
+    """Of each version that is asked for, or else of each major that Culprit can build. Oldest first."""
+    tags, versions = [*release_tags(mirror)], set[str]()
+    for text in asked or {str(major) for tag in tags if (major := version_key(tag)[0]) >= OLDEST_MAJOR}:
+        if not (version := newest_matching(release_in(text) or "0", tags)):
+            raise InputError(f"The repository has no tag for release {text}; check it.", "versions")
+        versions.add(version)
+    return _places_of(mirror, versions, trunk(mirror))
 
 
 def offered_names(mirror: Mirror) -> list[str]:

@@ -217,7 +217,7 @@ def test_a_form_outlasts_a_new_sign_in_and_is_shown_to_no_one_else(service, site
     expect(page.locator("#plan")).not_to_contain_text("as you type")
     revoke_tokens(service.db, "ada")  # as a restart does to the link's token
     page.reload()
-    page.wait_for_url("**/sign-in*")
+    expect(field(page, "Access token")).to_be_visible()
     sign_in("bob")
     assert not field(page, "Command").input_value()
     sign_in("ada")

@@ -1,14 +1,18 @@
 """The form makes the same job of each kind of reproducer as the terminal does."""
 
 import shutil
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
 
 from app.jobs.results import job_result
+from app.jobs.submission import cancel
 from app.model.spec import Submission
 from culprit.local_files import read_reproducer
-from tests.app.web.using import arrive, attach, drop, field, press, stored_files
+from tests.app.jobs.test_assertions import REPORT as ASSERTION_REPORT
+from tests.app.web.using import arrive, attach, drop, field, job_ids, press, stored_files
+from tests.support.projects import AS_LLC, BAD, GOOD, make_history
 
 CRASH_SCRIPT = """# Crash reproducer for clang version 18.1.8
 # Driver args: "-O2" "-c" "a.c"
@@ -71,3 +75,22 @@ def test_a_repository_and_the_trees_tests_are_named_and_what_is_hidden_does_not_
     expect(page.locator("#plan")).to_contain_text("its own copy")
     spec = started(service, page).spec
     assert (spec.command, spec.source) == ("lit -v llvm/test/CodeGen/X86/a.ll clang/test/b.c", None)
+
+
+def test_releases_that_cannot_tell_are_built_with_assertions_from_the_answer(home, repo, node_on, request):
+    history = make_history(repo, [GOOD, BAD, BAD, GOOD], AS_LLC)
+    for major, commit in enumerate(history.commits[:3], 14):
+        history.git("tag", f"llvmorg-{major}.0.0", commit)
+    node, page = node_on(*[{"llc": GOOD}] * 3), request.getfixturevalue("page")
+    blind = node.bisect(**ASSERTION_REPORT)
+    page.goto(urljoin(page.url, f"/jobs/{blind.id}"))
+    page.get_by_role("link", name="First build them with assertions").click()
+    field(page, "First build them with assertions").check()
+    field(page, "Releases").fill("14, 15")
+    expect(page.locator("#plan")).to_contain_text("of CPU for each release")
+    stopped = node.until(started(node.service, page).id, lambda job: job.cost.builds)
+    assert stopped.id in job_ids(node.service)
+    cancel(node.service, stopped.id)
+    job = node.go_on(stopped.id)
+    assert [(each.verdict, each.assertions) for each in job.releases] == [("good", True), ("bad", True)]
+    assert (job.conclusion.summary, job.cost.builds) == ("A regression between 14.0.0 and 15.0.0.", 1)
