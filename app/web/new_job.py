@@ -106,9 +106,9 @@ def mistakes(job_id: str, service: TheService) -> dict[str, dict[str, str]]:
 
 @router.post("/form/plan")
 def plan(form: Sent, service: TheService) -> dict[str, object]:
-    """`implied` has what empty fields will be, where the files are of a kind that Culprit knows."""
+    """`implied` has what empty fields will be, for a repository or for files of a kind that Culprit knows."""
     preview, implied = _plan(service, form), {}
-    if preview and not (preview.spec.lit or preview.spec.source or values_in(form).get("command", "").strip()):
+    if preview and not (preview.spec.lit or values_in(form).get("command", "").strip()):
         implied = values_from(preview.spec.model_dump(mode="json", include={*_FROM_FILES}, exclude_defaults=True))
     html = templates.get_template("plan.html").render(plan=preview)
     return {"html": html, "implied": {name: implied[name] for name in _FROM_FILES if name in implied}}

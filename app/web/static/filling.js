@@ -39,7 +39,8 @@ function put(control, value = "") {
   if (control.type === "radio") control.checked = value ? control.value === value : control.defaultChecked;
   else if (control.type === "checkbox") control.checked = Boolean(value);
   else if (value || !control.options) control.value = value;
-  if (value) control.closest("details")?.setAttribute("open", "");
+  // A draft keeps its own records under Other settings, which few need to see.
+  if (value && !(control.name === "more" && value.includes("[drafted]"))) control.closest("details")?.setAttribute("open", "");
 }
 
 function takenOut({ source }) {
