@@ -9,6 +9,7 @@ from pathlib import Path
 
 from app.errors import MachineError
 from workers.context import TaskContext
+from workers.run.network import cut_off
 from workers.run.process import Bounds, Exit, supervise
 
 ROOT = "/culprit"
@@ -17,15 +18,16 @@ _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives
 _IDENTITY = ("--hostname", "culprit", "--uid", "1000", "--gid", "1000")  # as the files in etc/ have it
 _ETC = tuple(Path(__file__).with_name("etc").iterdir())
 SEARCH_PATHS = ("PATH", "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")
-_ISOLATION = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session --cap-drop ALL --as-pid-1"
+_NAMESPACES = ("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try")
+_ISOLATION = (*_NAMESPACES, "--disable-userns", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--as-pid-1")
 # The first process is a shell: it reaps its children, so their CPU time is counted, and a signal becomes 128+n.
 # Its own remarks about them are silenced.
 _FIRST_PROCESS = 'exec 3>&2 2>/dev/null; "$@" 2>&3 3>&-; exit $?'
-# The setting that forbids user namespaces -> its value when it does, and the value that allows them.
+# The setting that forbids a kind of namespace -> its value when it does, and the value that allows them.
 _BLOCKERS = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
-    "user.max_user_namespaces": ("0", "15000"),
+    **{f"user.max_{kind}_namespaces": ("0", "15000") for kind in ("user", "mnt", "pid", "ipc", "uts", "cgroup")},
 }
 
 
@@ -35,6 +37,8 @@ class Sandbox:
     def __init__(self, bwrap: Path | None, scratch: Path) -> None:
         self._bwrap = bwrap
         self._mounts: list[str] = []
+        self.needs_unix_sockets = False
+        """Never for a stranger's program: without a network namespace, they also reach the node's abstract ones."""
         self._shown = [*_SYSTEM_FOLDERS, ROOT, "/dev", "/etc", "/proc"]
         self.env = {"PATH": ":".join(SYSTEM_PATH), "LC_ALL": "C.UTF-8"}
         self.env["HOME"] = self.env["TMPDIR"] = self.mount(scratch, "/tmp", writable=True)
@@ -64,7 +68,7 @@ class Sandbox:
         if self._bwrap is None:
             return supervise(command, sink, context, bounds, env=self.env, cwd=Path(cwd))
         status_out, status_in = os.pipe()
-        wrapper = [str(self._bwrap), *_ISOLATION.split(), *_IDENTITY, "--json-status-fd", str(status_in)]
+        wrapper = [str(self._bwrap), *_ISOLATION, *_IDENTITY, "--json-status-fd", str(status_in)]
         wrapper += [word for folder in _SYSTEM_FOLDERS for word in _as_it_is(Path(folder), "--ro-bind-try")]
         wrapper += [word for file in _ETC for word in ("--ro-bind", str(file), f"/etc/{file.name}")]
         wrapper += ["--proc", "/proc", "--dev", "/dev", "--size", str(1 << 30), "--tmpfs", "/dev/shm", *self._mounts]
@@ -79,7 +83,9 @@ class Sandbox:
 
         with os.fdopen(status_out, "rb") as status:
             try:
-                ended = supervise([*wrapper, "--", *command], remember, context, bounds, env={}, pass_fds=[status_in])
+                with cut_off(self._bwrap, needs_unix_sockets=self.needs_unix_sockets) as (options, files):
+                    command = [*wrapper, *options, "--", *command]
+                    ended = supervise(command, remember, context, bounds, env={}, pass_fds=[status_in, *files])
             finally:
                 os.close(status_in)
             # bwrap's own failures exit 1 too. It reports an exit code only for a command that really ran.
@@ -137,7 +143,7 @@ def _remedy() -> str:
     for name, (blocking, allowing) in _BLOCKERS.items():
         setting = Path("/proc/sys", name.replace(".", "/"))
         if setting.exists() and setting.read_text().strip() == blocking:
-            return f"allow it with `sudo sysctl -w {name}={allowing}`"
+            return f"{name} is {blocking} here, so allow it with `sudo sysctl -w {name}={allowing}`"
     if not _has_whole_proc():
         return (
             "the container covers parts of /proc, so give it the options and mounts of docker-compose.yml's gpu-worker"

@@ -38,6 +38,12 @@ def test_a_candidate_must_still_pass_on_the_good_toolchain(reduce):
     assert "passes on release 18.0.0" in reduction.summary and 'good = "18.0.0"' in files["job.toml"]
 
 
+def test_a_reducer_works_where_network_namespaces_are_forbidden(reduce, monkeypatch):
+    monkeypatch.setattr("workers.run.network._forbids_namespace", lambda _: True)
+    _, files = reduce(command="llc a.ll", files={"a.ll": "declare void @pad()\n" + IR})
+    assert "@pad" not in files["a.ll"] and "workitem" in files["a.ll"]
+
+
 def test_a_candidate_must_fail_in_the_same_way_whatever_the_rules_accept(reduce):
     other = IR.replace("lane", "other").replace("id.x", "id.y")
     _, files = reduce(command="llc a.ll", files={"a.ll": PADDED_IR + other}, bad_when={"failed": True})
