@@ -74,10 +74,13 @@ def _celery(settings: Settings) -> Celery:
         folder = settings.home / "broker"
         folder.mkdir(exist_ok=True)
         options = dict.fromkeys(("data_folder_in", "data_folder_out"), str(folder))
-        options |= {"control_folder": str(folder / "control"), "polling_interval": 0.05}
+        # With Postgres, the folder may be on a cluster's file server, which all workers would ask 20 times a second.
+        pause = 0.5 if settings.database_url else 0.05
+        options |= {"control_folder": str(folder / "control"), "polling_interval": pause}
     elif not url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise InputError("CULPRIT_BROKER_URL is wrong; write it as redis://host:6379/0.")
-    celery = Celery("culprit", broker=url, set_as_current=False)
+    # kombu warns of a URL without a host, even of one that needs none.
+    celery = Celery("culprit", broker=f"{url}localhost" if url == "filesystem://" else url, set_as_current=False)
     celery.conf.update(
         broker_transport=f"{__name__}:FolderTransport" if url == _ON_DISK else None,
         broker_transport_options=options,

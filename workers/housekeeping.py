@@ -13,12 +13,12 @@ from app.db.models import Job, LogChunk, TaskRecord, now
 from app.jobs.service import Service
 from workers.blocking import run
 from workers.context import TaskContext
+from workers.holding import remove_unless_held
 from workers.packages.host import Host, remove_tree
 from workers.packages.installed import PARTS_FILE
 from workers.run.process import disk_use
 from workers.store.files import Files
 from workers.store.stores import Stores
-from workers.store.unpacked import remove_unless_held
 
 _GB = 10**9
 _DAY_SECONDS = 24 * 3600
@@ -77,7 +77,7 @@ def _remove_unused_packages(cache: Path) -> None:
 
 def _remove_abandoned_scratch(host: Host) -> None:
     """A folder in use is locked, from a moment after it is made."""
-    for folder in host.home.glob("scratch/*"):
+    for folder in host.home.glob("scratch/*/"):
         with suppress(FileNotFoundError):
             if time.time() - folder.stat().st_mtime > 60:
                 remove_unless_held(folder)

@@ -42,6 +42,8 @@ def sweep(service: Service) -> None:
     if long_dead:
         with service.db.write() as session:
             session.execute(delete(Node).where(Node.id.in_(long_dead)))
+    for node in long_dead:
+        service.broker.empty_queue(node)
     service.wake_workers()
 
 

@@ -1,7 +1,6 @@
 """The node's own tools: one pinned compiler, CMake, Ninja, ccache, strace and bubblewrap."""
 
 import errno
-import fcntl
 import hashlib
 import os
 import platform
@@ -20,6 +19,8 @@ from app.config import Site
 from app.errors import MachineError
 from app.settings import Settings
 from workers.context import TaskContext
+from workers.holding import held_and_removed
+from workers.holding import remove_tree as remove_tree
 from workers.packages import inventory
 from workers.packages.conda import environment, read_pins
 from workers.run.process import Bounds
@@ -79,13 +80,8 @@ class Host:
     def scratch(self) -> Iterator[Path]:
         (self.home / "scratch").mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(dir=self.home / "scratch"))
-        held = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(held, fcntl.LOCK_SH)  # a folder that nobody holds was left by a killed worker
+        with held_and_removed(folder):  # a folder that nobody holds was left by a killed worker
             yield folder
-        finally:
-            remove_tree(folder)
-            os.close(held)
 
 
 def is_full(folder: Path) -> bool:
@@ -95,12 +91,6 @@ def is_full(folder: Path) -> bool:
 def require_room(folder: Path) -> None:
     if is_full(folder):
         raise MachineError(f"The disk that holds {folder} is full ({os.strerror(errno.ENOSPC)}); free some space.")
-
-
-def remove_tree(folder: Path) -> None:
-    """Also one that a stranger's script made unreadable, or nested beyond Python's recursion limit."""
-    subprocess.run(["chmod", "-Rf", "u+rwX", folder], check=False)
-    subprocess.run(["rm", "-rf", folder], check=False)
 
 
 def _install(cache: Path, sandboxed: bool, context: TaskContext, *, thorough: bool = False) -> Path:

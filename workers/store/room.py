@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from app.settings import Settings
+from workers.holding import remove_unless_held
 from workers.packages.host import is_full, remove_tree
 from workers.store.builds import SERIES_PREFIX
-from workers.store.unpacked import remove_unless_held
 
 SPARE_STORE = "spare-builds"
 _ROOM = 10**10  # bytes
@@ -33,7 +33,7 @@ def make_room(settings: Settings) -> None:
     wanted = min(shutil.disk_usage(home).total / 4, _ROOM)
     workspaces = _oldest_first(home.glob("workspaces/*/"))
     ways: list[tuple[Callable[[Path], None], list[Path]]] = [
-        (remove_unless_held, [*home.glob("scratch/*"), *home.glob("unpacked/*"), home / "objects"]),
+        (remove_unless_held, [*home.glob("scratch/*/"), *home.glob("unpacked/*/"), home / "objects"]),
         (_remove_unless_locked, workspaces[:-1]),
         (remove_tree, _oldest_first(_series_on_this_disk(settings))),
     ]
