@@ -9,9 +9,9 @@ from culprit.terminal import say
 
 
 def stop_on_signals(stop: Callable[[], object]) -> None:
-    """The first Ctrl-C or SIGTERM calls `stop`; a second one ends the process."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        _once(number, stop, afterwards=signal.SIG_DFL)
+    """The first Ctrl-C or SIGTERM calls `stop`. A second Ctrl-C ends the process."""
+    _once(signal.SIGINT, stop, afterwards=signal.SIG_DFL)
+    _once(signal.SIGTERM, stop, afterwards=signal.SIG_IGN)  # at a time limit, Slurm sends two to what srun started
 
 
 def drain_on_signal(drain: Callable[[], object], stop: Callable[[], object]) -> None:

@@ -20,7 +20,7 @@ from workers.packages.host import Host
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty home, and none of the developer's settings but the cache of tools."""
-    for name in [name for name in os.environ if name.startswith("CULPRIT_")]:
+    for name in [name for name in os.environ if name.startswith(("CULPRIT_", "SLURM_", "PBS_", "HIP_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("CULPRIT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CULPRIT_CACHE", str(programs.SETTINGS.cache))

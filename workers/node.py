@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import secrets
 import socket
 import threading
@@ -21,7 +22,7 @@ from app.model.nodes import NodeInfo
 from app.periodic import every
 from app.planner.tasks import BuildTarget
 from app.queue import leases
-from app.queue.outcomes import Assignment, BuildEnded, Failed, Outcome
+from app.queue.outcomes import Assignment, BuildEnded, Failed, HandedBack, Outcome
 from app.queue.sweeper import sweep
 from app.report.tasks import title_of
 from workers.building.checks import Checks
@@ -31,11 +32,13 @@ from workers.gpus.pool import GpuPool
 from workers.history.repository import require_git
 from workers.housekeeping import tidy
 from workers.packages.host import Host, is_full
+from workers.run.process import SIGNAL_SPREAD_SECONDS
 from workers.store.room import make_room
 from workers.store.stores import Stores
 from workers.tasks.handlers import Handlers
 
 _TIDY_SECONDS = 600
+_WIND_DOWN_SECONDS = 1.5  # a scheduler may kill it two seconds after asking it to stop
 logger = logging.getLogger(__name__)
 
 
@@ -85,12 +88,25 @@ class Worker:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         """Stop the running task and hand it back."""
-        self._stopping.set()
-        self._context.stop.set()
+        self.stop()
         self._service.broker.stop_listening()
+        if self._busy.acquire(timeout=_WIND_DOWN_SECONDS):
+            self._busy.release()
+        else:  # another need not wait until it has put its workspace in order
+            self._sign_off()
         for timer in self._timers:
             timer.join()
-        with self._busy, contextlib.suppress(OperationalError):
+        with self._busy:
+            self._sign_off()
+
+    def stop(self) -> None:
+        """From now on no task is taken, and no failure is believed."""
+        self._stopping.set()
+        self._context.stop.set()
+
+    def _sign_off(self) -> None:
+        with contextlib.suppress(OperationalError):
+            leases.hand_back(self._service, self.id)
             with self._service.db.write() as session:
                 session.execute(delete(Node).where(Node.id == self.id))
             self._service.broker.empty_queue(self.id)
@@ -103,6 +119,14 @@ class Worker:
     @property
     def info(self) -> NodeInfo:
         return self._node.info
+
+    def has_idled_for(self, seconds: float) -> bool:
+        """And no task waits for it, as one does between two attempts."""
+        if time.monotonic() - self._idle_since < seconds:
+            return False
+        with contextlib.suppress(OperationalError):
+            return not leases.has_work(self._service, self._node)
+        return True
 
     def drain(self) -> None:
         """Take no more work, and return once the running task is reported."""
@@ -125,7 +149,7 @@ class Worker:
         )
 
     def _announce(self) -> None:
-        if self._context.is_stuck:  # the service is better off taking it for dead
+        if self._context.is_stuck or self._stopping.is_set():  # the service is better off taking it for dead
             return
         with self._service.db.write() as session:
             session.merge(self._node)
@@ -148,10 +172,13 @@ class Worker:
                     return
                 if not (claimed := leases.claim(self._service, self._node, self._service.announcing_pause / 2)):
                     return
-                self._report(claimed, outcome := self._perform(claimed, self._context))
-                if isinstance(outcome, BuildEnded):
-                    self._stores.settle()
-                self._idle_since = time.monotonic()
+                self._idle_since = math.inf
+                try:
+                    self._report(claimed, outcome := self._perform(claimed, self._context))
+                    if isinstance(outcome, BuildEnded):
+                        self._stores.settle()
+                finally:
+                    self._idle_since = time.monotonic()
 
     def _keep_room(self) -> None:
         if is_full(self._host.home):
@@ -203,10 +230,16 @@ class Worker:
         done = threading.Event()
         heartbeat = every(self._beat_seconds, beat, done)
         try:
-            return Handlers(assignment, service, self.info, self._host, self._stores, self._pool, context).perform()
+            handlers = Handlers(assignment, service, self.info, self._host, self._stores, self._pool, context)
+            outcome = handlers.perform()
         finally:
             done.set()
             heartbeat.join()
+        # The signal that stops the worker may have ended git, a compiler or the reproducer too.
+        is_stored = isinstance(outcome, BuildEnded) and outcome.digest
+        if not is_stored and self._stopping.wait(SIGNAL_SPREAD_SECONDS if isinstance(outcome, Failed) else 0):
+            return HandedBack()
+        return outcome
 
     def _report(self, assignment: Assignment, outcome: Outcome) -> None:
         """Hours of building should outlast a restart of the database."""

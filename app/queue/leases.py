@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import takewhile
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.builds.records import count_attempts, recipe_for
-from app.db.models import Job, LogChunk, Node, TaskRecord, now
+from app.db.models import OPEN_TASKS, Job, LogChunk, Node, TaskRecord, now
 from app.jobs.follow_ups import publish
 from app.jobs.recording import record_outcome
 from app.jobs.service import Service, serving
@@ -18,8 +18,8 @@ from app.jobs.transition import advance, contained
 from app.model.nodes import SPARE
 from app.model.usage import Usage
 from app.planner.tasks import BuildTarget
-from app.queue.fairness import Offer
-from app.queue.outcomes import Assignment, Failed, Lease, Outcome, Reduced
+from app.queue.fairness import Offer, nodes_for
+from app.queue.outcomes import Assignment, Failed, HandedBack, Lease, Outcome, Reduced
 from app.queue.waiting import Workload
 
 
@@ -53,6 +53,17 @@ def is_wanted(service: Service, node: Node) -> bool:
     """For a node that is busy with no task: whether one waits that it could take."""
     with service.db.read() as session:
         return any(node.id in offer.takers for offer in _workload(service, session, node).queue)
+
+
+def has_work(service: Service, node: Node) -> bool:
+    """Whether it holds a task, or a real job has one that it could take, now or after a pause."""
+    open_tasks = select(TaskRecord, Job.coverage.is_(None)).join(Job).where(TaskRecord.state.in_(OPEN_TASKS))
+    with service.db.read() as session:
+        nodes = _workload(service, session, node).nodes
+        return any(
+            record.node == node.id if record.state == "running" else is_real and node.id in nodes_for(record, nodes)
+            for record, is_real in session.execute(open_tasks.where(Job.owner.is_(None)))
+        )
 
 
 def _workload(service: Service, session: Session, node: Node) -> Workload:
@@ -132,6 +143,14 @@ def report(service: Service, lease: Lease, outcome: Outcome, log: str = "", warn
                 record.note = warning
 
     advance(service, lease.job_id, event)
+
+
+def hand_back(service: Service, node: str) -> None:
+    """All that the node holds. What it reports of that afterwards does not count."""
+    with service.db.read() as session:
+        held = session.scalars(select(TaskRecord).filter_by(node=node, state="running")).all()
+    for record in held:
+        report(service, Lease(record.job_id, record.id, str(record.lease_token)), HandedBack())
 
 
 def expire(service: Service, job_id: str, task_id: int) -> None:

@@ -1,11 +1,10 @@
 """Commands for whoever runs the service."""
 
-from threading import Event
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
-from app.errors import InputError, MachineError
+from app.errors import InputError
 from culprit.commands.flags import NoSandbox
 
 cli = Typer()
@@ -29,29 +28,22 @@ def serve(
 
 
 @cli.command()
-def worker(no_sandbox: NoSandbox = False) -> None:
+def worker(
+    idle_exit: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help="Exit once there has been no work for this long.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(min=0, metavar="MINUTES", help="Hand back the current step, and exit, within this time.")
+    ] = None,
+    no_sandbox: NoSandbox = False,
+) -> None:
     """Build revisions and run reproducers for the service.
 
     SIGUSR1 drains it: it finishes its current step, and exits. SIGTERM and Ctrl-C hand that step to another worker.
     """
-    from culprit.logs import log_to_stderr
-    from culprit.signals import drain_on_signal, stop_on_signals
-    from culprit.terminal import say
-    from culprit.wiring import open_service
-    from workers.node import Worker
-    from workers.packages.host import Host
+    from culprit.working import Shift, run_worker
 
-    with open_service() as service:
-        log_to_stderr(service.settings)
-        node = Worker(service, Host.prepare(service.settings, say, sandboxed=not no_sandbox))
-        stop = Event()
-        stop_on_signals(stop.set)
-        drain_on_signal(node.drain, stop.set)
-        with node:
-            say(f"Worker {node.id} is ready.")
-            while not stop.wait(1):
-                if not node.alive:
-                    raise MachineError("The worker stopped; check CULPRIT_BROKER_URL.")
+    run_worker(Shift.starting_now(idle_exit, time_limit), sandboxed=not no_sandbox)
 
 
 @tokens.command()

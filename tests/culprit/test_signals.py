@@ -32,7 +32,7 @@ stopped.wait()
     [
         ("SIGTERM", 0, ""),
         ("SIGINT", 0, ""),
-        ("SIGTERM SIGTERM", -signal.SIGTERM, ""),
+        ("SIGTERM SIGTERM", 0, ""),
         ("SIGINT SIGINT", -signal.SIGINT, ""),
         ("SIGUSR1 SIGUSR1", 0, "drained\n"),
     ],

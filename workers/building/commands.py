@@ -1,6 +1,5 @@
 """Runs CMake and Ninja for one workspace, in the sandbox."""
 
-import os
 import re
 import shlex
 from collections import Counter
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 from app.config import Builds
 from app.errors import MachineError
+from workers import allotment
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, Places
 from workers.context import TaskContext
 from workers.packages.host import Host, remove_tree, require_room, write_scripts
@@ -78,7 +78,7 @@ class Commands:
         return True
 
     def ninja(self, targets: Sequence[str], *, with_notes: bool = True) -> bool:
-        jobs = str(self.options.jobs or len(os.sched_getaffinity(0)))
+        jobs = str(allotment.compilers(self.options.jobs))
         env = {"CMAKE_BUILD_PARALLEL_LEVEL": jobs}  # for nested builds
         for name in ("records", "steps") if with_notes else ():
             (self.notes / name).mkdir(parents=True, exist_ok=True)

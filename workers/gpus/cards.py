@@ -14,9 +14,11 @@ import psutil
 import pynvml
 
 from app.model.gpu.equipment import Gpu
+from workers import allotment
 from workers.run.sandbox import Sandbox
 
 MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
+_AMD_CHOOSERS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 logger = logging.getLogger(__name__)
 
 
@@ -42,8 +44,26 @@ class Card:
 
 
 def find_cards() -> list[Card]:
-    amd = enumerate(amd_cards(Path("/sys")))
-    return nvidia_cards() + [card for index, card in amd if _is_chosen("ROCR_VISIBLE_DEVICES", index, card.gpu.id)]
+    """Only those that this process was given."""
+    nvidia, amd = nvidia_cards(), chosen_of_amd(amd_cards(Path("/sys")))
+    return _if_given(nvidia, "CUDA_VISIBLE_DEVICES") + _if_given(amd, *_AMD_CHOOSERS)
+
+
+def _if_given(cards: list[Card], *variables: str) -> list[Card]:
+    """A scheduler names a job's cards. For a job that asked for none it sets nothing, and need not hide the others'."""
+    if cards and allotment.shares_its_node() and not any(name in os.environ for name in variables):
+        logger.warning("This batch job uses no GPU, since %s names none; ask the scheduler for one.", variables[0])
+        return []
+    return cards
+
+
+def chosen_of_amd(cards: list[Card]) -> list[Card]:
+    """HIP's variable counts among the cards that ROCr's leaves, in the order in which that names them."""
+    for variable in _AMD_CHOOSERS:
+        if (names := _names_in(variable)) is not None:
+            named = (card for name in names for index, card in enumerate(cards) if _is_named(name, index, card.gpu.id))
+            cards = list(dict.fromkeys(named))
+    return cards
 
 
 def nvidia_cards() -> list[Card]:
@@ -54,18 +74,21 @@ def nvidia_cards() -> list[Card]:
     try:
         library = next(Path(part.path) for part in psutil.Process().memory_maps() if "libnvidia-ml" in part.path)
         cards: list[Card] = []
+        withheld = 0  # CUDA, and so Slurm, numbers only the cards that a cgroup allows
         for index in range(pynvml.nvmlDeviceGetCount()):
             try:
-                cards += _cards_on(index, library.parent)
-            except (pynvml.NVMLError, OSError) as error:  # fallen off the bus, or another container's
+                cards += _cards_on(pynvml.nvmlDeviceGetHandleByIndex(index), index - withheld, library.parent)
+            except pynvml.NVMLError_NoPermission:
+                withheld += 1
+            except (pynvml.NVMLError, OSError) as error:  # fallen off the bus
                 logger.warning("NVIDIA's GPU %d is left out: %s", index, error)
         return cards
     finally:
         pynvml.nvmlShutdown()
 
 
-def _cards_on(index: int, libraries: Path) -> Iterator[Card]:
-    whole = pynvml.nvmlDeviceGetHandleByIndex(index)
+def _cards_on(whole: Any, index: int, libraries: Path) -> Iterator[Card]:
+    names = _names_in("CUDA_VISIBLE_DEVICES")
     minor = pynvml.nvmlDeviceGetMinorNumber(whole)
     for part, access in _mig_instances(whole, minor) if _is_split(whole) else [(whole, [])]:
         gpu = Gpu(
@@ -74,7 +97,7 @@ def _cards_on(index: int, libraries: Path) -> Iterator[Card]:
             architecture="sm_{}{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(whole)),
             driver=pynvml.nvmlSystemGetDriverVersion(),
         )
-        if _is_chosen("CUDA_VISIBLE_DEVICES", index, gpu.id, pynvml.nvmlDeviceGetUUID(whole)):
+        if names is None or any(_is_named(name, index, gpu.id, pynvml.nvmlDeviceGetUUID(whole)) for name in names):
             yield Card(gpu, ("/dev/nvidiactl", "/dev/nvidia-uvm", f"/dev/nvidia{minor}", *access), libraries)
 
 
@@ -115,9 +138,10 @@ def amd_cards(sysfs: Path) -> list[Card]:
     return cards
 
 
-def _is_chosen(variable: str, index: int, *ids: str) -> bool:
-    """The drivers' listings ignore the variables by which an operator hides cards."""
-    if variable not in os.environ:
-        return True
-    names = tuple(os.environ[variable].replace(",", " ").split())
-    return str(index) in names or any(each.startswith(names) for each in ids)
+def _names_in(variable: str) -> list[str] | None:
+    """The drivers' listings ignore the variables by which an operator or a scheduler hides cards."""
+    return os.environ[variable].replace(",", " ").split() if variable in os.environ else None
+
+
+def _is_named(name: str, index: int, *ids: str) -> bool:
+    return name == str(index) or any(each.lower().startswith(name.lower()) for each in ids)

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from app.config import Limits
 from app.model.spec import MAX_FILE_BYTES
+from workers import allotment
 from workers.context import TaskContext
 from workers.packages.host import Host, write_scripts
 from workers.run.process import Bounds
 from workers.run.sandbox import SYSTEM_PATH, Sandbox
 
-CORES = len(os.sched_getaffinity(0))
+CORES = allotment.cores()
 _ANY_OUTPUT_MB = 1 << 20
 _TEST = '#!/bin/sh\nexec {host}/bin/python3 -IS {code}/ask.py {folder} "${{1:-{name}}}"\n'
 
@@ -37,6 +38,7 @@ def drive(
     """Returns the reducer's last words, if it failed."""
     with host.scratch() as folder:
         sandbox, tools = host.sandbox(folder)
+        sandbox.needs_unix_sockets = True  # for its test, and between C-Vise's processes
         for name in ("work", "test"):
             (folder / name).mkdir()
         (folder / "work" / reducer.input_name).write_bytes(content)

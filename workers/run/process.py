@@ -17,10 +17,14 @@ from typing import IO
 import psutil
 
 from app.config import Limits
-from workers.context import TaskContext
+from app.errors import MachineError
+from workers import allotment
+from workers.context import StoppedError, TaskContext
 
 _POLL_SECONDS = 0.1
 _DISK_POLL_SECONDS = 1
+SIGNAL_SPREAD_SECONDS = 1
+"""A scheduler sends SIGTERM to each process of a batch job, and the worker's may come this much after its child's."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +58,19 @@ def supervise(
     """Both output streams go to `sink`. Raises StoppedError if the context says so."""
     started, received = time.monotonic(), 0
     most_output = bounds.limits.output_mb << 20 if bounds.limits else float("inf")
-    process = subprocess.Popen(
-        argv,
-        env=env,
-        cwd=cwd,
-        pass_fds=pass_fds,
-        stdin=stdin or subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
+    given_memory = allotment.memory()
+    # A build is told how many compilers to run, and so keeps the freedom to move between cores.
+    with allotment.on_own_cores() if bounds.limits else contextlib.nullcontext():
+        process = subprocess.Popen(
+            argv,
+            env=env,
+            cwd=cwd,
+            pass_fds=pass_fds,
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
 
     def read() -> None:
         nonlocal received
@@ -89,14 +96,19 @@ def supervise(
                     disk_checked = time.monotonic()
                 if time.monotonic() - started > bounds.seconds:
                     exceeded = "time"
+                elif received > most_output:
+                    exceeded = "output"
                 else:
-                    exceeded = "output" if received > most_output else _over_limit(process.pid, bounds, check_disk)
+                    exceeded = _over_limit(process.pid, bounds, given_memory, check_disk)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         reading.result()
         exceeded = exceeded or ("output" if received > most_output else _over_disk(bounds))
-        return Exit(*reaping.result(), exceeded)
+        ended = Exit(*reaping.result(), exceeded)
+    if context.stop.wait(SIGNAL_SPREAD_SECONDS if ended.code == 128 + signal.SIGTERM else 0):
+        raise StoppedError
+    return ended
 
 
 def oom_kills() -> int:
@@ -105,7 +117,7 @@ def oom_kills() -> int:
     return int(counters.get("oom_kill", 0))
 
 
-def _over_limit(pid: int, bounds: Bounds, check_disk: bool) -> str | None:
+def _over_limit(pid: int, bounds: Bounds, given_memory: int | None, check_disk: bool) -> str | None:
     # Measured from outside: address-space limits break CUDA and the sanitizers, and root ignores RLIMIT_NPROC.
     if bounds.limits is None:
         return None
@@ -113,8 +125,12 @@ def _over_limit(pid: int, bounds: Bounds, check_disk: bool) -> str | None:
         family = psutil.Process(pid).children(recursive=True)
         if len(family) > bounds.limits.processes:
             return "processes"
-        if _memory(family) > bounds.limits.memory_mb << 20:
+        if (used := _memory(family)) > bounds.limits.memory_mb << 20:
             return "memory"
+        if given_memory and used > given_memory:  # which tells nothing of the toolchain
+            raise MachineError(
+                f"The run needs more than this worker's {given_memory >> 20} MB of memory; give it more."
+            )
     return _over_disk(bounds) if check_disk else None
 
 

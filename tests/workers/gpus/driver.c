@@ -1,6 +1,6 @@
 // A stand-in for NVIDIA's libnvidia-ml and libcuda, and for AMD's libamdhip64.
 // STAND_IN_GPUS lists the cards as "ID,MODEL,MAJOR,MINOR;...". A model "lost" does not answer, and one that ends in "/N"
-// is split into N MIG instances. A file STATE/ID marks a card as fallen off the bus.
+// is split into N MIG instances. "withheld" is another job's. A file STATE/ID marks a card as fallen off the bus.
 // STAND_IN_UVM names a device file that cuInit creates, as the real one does outside a sandbox.
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ int nvmlShutdown(void) { return 0; }
 int nvmlDeviceGetCount_v2(unsigned *out) { *out = count; return 0; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct card **out) {
   *out = &cards[index];
-  return strcmp(cards[index].model, "lost") ? 0 : 15;
+  return !strcmp(cards[index].model, "lost") ? 15 : !strcmp(cards[index].model, "withheld") ? 4 : 0;
 }
 int nvmlDeviceGetUUID(struct card *c, char *out) { strcpy(out, c->id); return 0; }
 int nvmlDeviceGetName(struct card *c, char *out) { strcpy(out, c->model); return 0; }

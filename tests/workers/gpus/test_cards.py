@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from app.errors import MachineError
+from app.model.gpu.equipment import Gpu
 from app.settings import Settings, load_settings
-from workers.gpus.cards import amd_cards, find_cards
+from workers.gpus.cards import Card, amd_cards, chosen_of_amd, find_cards
 from workers.gpus.locks import if_free
 from workers.gpus.pool import GpuPool
 
@@ -38,6 +39,33 @@ def test_the_operator_can_hide_cards(install, monkeypatch):
     ]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"0, {ids[2]}")
     assert [card.gpu.id for card in find_cards()] == [ids[0], ids[2]]
+
+
+def test_a_batch_job_uses_only_the_cards_that_it_was_given(install, monkeypatch, caplog):
+    _, second, third = install("withheld,9,0", H100, H100)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "64")
+    assert [card.gpu.id for card in find_cards()] == [second, third]
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "8")
+    assert find_cards() == []
+    assert "CUDA_VISIBLE_DEVICES names none" in caplog.text
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert [card.gpu.id for card in find_cards()] == [third]
+
+
+@pytest.mark.parametrize(
+    ("variables", "chosen"),
+    [({}, "abcd"), ({"ROCR": "3, gpu-B"}, "db"), ({"HIP": "2"}, "c"), ({"ROCR": "3,1", "HIP": "0"}, "d")],
+)
+def test_hip_chooses_among_the_cards_that_rocr_leaves(monkeypatch, tmp_path, variables, chosen):
+    monkeypatch.delenv("ROCR_VISIBLE_DEVICES")
+    for name, value in variables.items():
+        monkeypatch.setenv(f"{name}_VISIBLE_DEVICES", value)
+    cards = [
+        Card(Gpu(id=f"GPU-{name}", model="AMD", architecture="gfx90a", driver="6"), (), tmp_path) for name in "abcd"
+    ]
+    assert "".join(card.gpu.id[-1] for card in chosen_of_amd(cards)) == chosen
 
 
 def test_amd_cards_are_read_from_the_kernels_topology(tmp_path):
