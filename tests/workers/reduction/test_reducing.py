@@ -40,7 +40,7 @@ def test_a_candidate_must_still_pass_on_the_good_toolchain(reduce):
 
 def test_a_reducer_works_where_network_namespaces_are_forbidden(reduce, monkeypatch):
     monkeypatch.setattr("workers.run.network._forbids_namespace", lambda _: True)
-    _, files = reduce(command="llc a.ll", files={"a.ll": "declare void @pad()\n" + IR})
+    _, files = reduce(command="llc a.ll", files={"a.ll": PADDED_IR})
     assert "@pad" not in files["a.ll"] and "workitem" in files["a.ll"]
 
 
