@@ -172,7 +172,7 @@ class Config(UserInput):
     builds: Builds = Builds()
     """Building, and keeping builds."""
     toolkits: Annotated[tuple[Folder, ...], OneOrMany] | None = None
-    """Folders of CUDA and ROCm. By default, `/usr/local/cuda*` and `/opt/rocm*`."""
+    """Folders of CUDA and ROCm. By default, `/usr/local/cuda*`, `/opt/rocm*`, `/opt/rocm/core-*` and `$ROCM_PATH`."""
 
     @property
     def project_names(self) -> list[str]:
