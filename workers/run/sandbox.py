@@ -78,7 +78,7 @@ class Sandbox:
 
         def remember(text: str) -> None:
             nonlocal last_output
-            last_output = text
+            last_output = (last_output + text)[-400:]  # bwrap writes its complaint in pieces
             sink(text)
 
         with os.fdopen(status_out, "rb") as status:
@@ -90,7 +90,8 @@ class Sandbox:
                 os.close(status_in)
             # bwrap's own failures exit 1 too. It reports an exit code only for a command that really ran.
             if not ended.exceeded and b"exit-code" not in status.read():
-                raise MachineError(f"The sandbox failed ({last_output.strip()[-200:] or 'killed'}); {_remedy()}.")
+                complaint = last_output.strip().rpartition("\n")[2] or "killed"
+                raise MachineError(f"The sandbox failed ({complaint}); {_remedy()}.")
         return ended
 
 
@@ -145,7 +146,5 @@ def _remedy() -> str:
         if setting.exists() and setting.read_text().strip() == blocking:
             return f"{name} is {blocking} here, so allow it with `sudo sysctl -w {name}={allowing}`"
     if not _has_whole_proc():
-        return (
-            "the container covers parts of /proc, so give it the options and mounts of docker-compose.yml's gpu-worker"
-        )
+        return "the container covers parts of /proc, so uncover them as docs/containers.md says"
     return "in a container, allow user namespaces as docker-compose.yml does, or run trusted jobs with --no-sandbox"

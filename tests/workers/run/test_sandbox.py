@@ -170,7 +170,8 @@ def test_builds_are_sandboxed_too(node, repo, home, listener, monkeypatch):
 
 def test_without_a_working_sandbox_a_worker_refuses_jobs(host, tmp_path):
     (bwrap := tmp_path / "tools/bin/bwrap").parent.mkdir(parents=True)
-    bwrap.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n")
+    pieces = "printf 'bwrap: '; sleep 0.2; printf 'setting up uid map: Permission denied'; sleep 0.2; echo"
+    bwrap.write_text(f"#!/bin/sh\nexec >&2\n{pieces}\nexit 1\n")
     bwrap.chmod(0o755)
     job = Submission(command="exit 1")
     blocked = Executor(job, {}, Host(host.home, tmp_path / "tools", True), Limits(), TaskContext())
