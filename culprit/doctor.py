@@ -91,7 +91,7 @@ def _build_tools(settings: Settings) -> str:
 def _system_compiler(_settings: Settings) -> str:
     """Most jobs do without it, so its absence is no failure."""
     return shutil.which("g++", path=":".join(SYSTEM_PATH)) or (
-        "absent: commits' runtimes and programs need its headers; run `sudo apt install g++` for such jobs"
+        "absent: commits' runtimes and programs need its headers; install g++ (gcc-c++ on RHEL and SLES) for such jobs"
     )
 
 

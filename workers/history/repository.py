@@ -42,7 +42,7 @@ class GitError(MachineError):
 
 def require_git() -> None:
     if not shutil.which("git"):
-        raise MachineError("git is not installed; install it with `sudo apt install git`.")
+        raise MachineError("git is not installed; install {}.{} or newer.".format(*_OLDEST_GIT))
     if (version := _git_version()) < _OLDEST_GIT:
         raise MachineError("git {}.{} is too old; install {}.{} or newer.".format(*version[:2], *_OLDEST_GIT))
 
