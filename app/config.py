@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import InputError
-from app.model.spec import BuildOptions, Script
+from app.model.spec import BuildOptions, JobSpec, Script
 from app.model.value import AnyCase, OneOrMany, UserInput
 from app.planner.goals.build_ahead import Coverage
 from app.secrets import remember_secrets_of
@@ -120,7 +120,13 @@ class Ahead(Coverage):
     command: Script
     """A command like those of the jobs to serve. It is never run; it only says which tools and back ends to build."""
     build: BuildOptions = BuildOptions()
-    """The same as a job's `build`."""
+    """The same as a job's `build`, without `revert` and `cherry_pick`."""
+
+    @model_validator(mode="after")
+    def _carries_nothing(self) -> Self:
+        if self.build.revert or self.build.cherry_pick:
+            raise ValueError("commits are built ahead as they are; remove 'revert' and 'cherry_pick'")
+        return self
 
 
 def _projects_meant(given: object) -> object:
@@ -173,6 +179,11 @@ class Config(UserInput):
     """Building, and keeping builds."""
     toolkits: Annotated[tuple[Folder, ...], OneOrMany] | None = None
     """Folders of CUDA and ROCm. By default, `/usr/local/cuda*`, `/opt/rocm*`, `/opt/rocm/core-*` and `$ROCM_PATH`."""
+
+    def others_for(self, spec: JobSpec) -> list[Project]:
+        """The operator's other repositories, in which a commit that the job carries may lie."""
+        carries = spec.build.revert or spec.build.cherry_pick
+        return [self.project(name) for name in self.projects if carries and name != spec.project]
 
     @property
     def project_names(self) -> list[str]:

@@ -18,7 +18,8 @@ from app.model.reproducer import Reproducer
 from app.model.revisions import release_in
 from app.model.shell import commands_in
 from app.model.spec import MAX_FILE_BYTES, JobSpec
-from app.model.targets import Commit, Release
+from app.model.targets import Release, Tree, root_of, tree_of
+from app.model.trees import Trees
 from app.model.usage import Usage
 from app.planner.tasks import OnToolchain
 from app.queue.outcomes import Prepared
@@ -49,6 +50,8 @@ class Request:
     files: dict[str, bytes]
     local_repo: str | None
     usage: Usage = field(default_factory=Usage)
+    tree: Tree | None = None
+    """If the revision is to be built as an earlier job had merged it."""
 
 
 def request_for_command(revision: str, argv: Sequence[str], project: str, local_repo: str | None) -> Request:
@@ -66,19 +69,20 @@ def request_for_job(service: Service, revision: str, job_id: str) -> Request:
     with service.db.read() as session:
         job, files = find_job(session, job_id), files_of(session, job_id)
     fields: dict[str, Any] = job.spec.model_dump(exclude={"good", "find", "overrule", "suspects", "versions", "metric"})
-    fields["bad"] = _named_in(job, revision)
+    tree = _named_in(job, revision)
+    fields["bad"] = root_of(tree) if tree else revision
     fields["build"] |= {"optimize": job.recipe.needs.optimize} if job.recipe else {}
     setup = job.setups.get(job.spec.reproducer.key)
-    return Request(JobSpec.read(fields, "The revision"), files, job.local_repo, setup.usage if setup else Usage())
+    return Request(JobSpec.read(fields, "The revision"), files, job.local_repo, setup.usage if setup else Usage(), tree)
 
 
-def _named_in(job: Job, revision: str) -> str:
+def _named_in(job: Job, revision: str) -> Tree | None:
     if (name := revision.strip().lower()) not in ("culprit", "parent"):
-        return revision
-    if not (job.conclusion and job.conclusion.commit):
+        return None
+    if not ((end := job.conclusion) and end.commit):
         raise InputError(f"Job {job.id} has named no commit; give a revision in the place of '{name}'.")
-    parent = job.conclusion.bad if job.spec.seeks_fix else job.conclusion.good
-    return job.conclusion.commit if name == "culprit" else str(parent)
+    parent, culprit = job.spec.in_time(end.good_tree or end.good, end.bad_tree or end.bad)
+    return tree_of(str(culprit if name == "culprit" else parent))
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Shell:
         project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
         project = project.model_copy(update={"archives": ()})  # a stranger's programs run only in the sandbox
         pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
-        mirror = Mirror(service.settings.home, project, context)
+        mirror = Mirror(service.settings.home, project, context, service.config.others_for(request.spec))
         preparation = Preparation(
             request.spec,
             request.files,
@@ -121,8 +125,8 @@ class Shell:
                 with suppress(InputError):  # it cannot be installed
                     return self._start(argv, runner, release)
             return self._start(argv, runner, last)
-        commit = Commit(ends.bad.commit)
-        adopt(store, recipe, [commit.hash], context)
+        commit = request.tree or Trees(ends.carried).of(ends.bad.commit)
+        adopt(store, recipe, [commit.key], context)
         try:
             if digest := stored_digest(service, recipe, commit, store.id):
                 return self._start(argv, runner, OnToolchain(target=commit, digest=digest, **where))

@@ -13,7 +13,7 @@ from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.builds.estimate import first_build_of
 from app.model.spec import Submission
-from app.model.targets import Commit
+from app.model.targets import Commit, Tree
 from app.queue.outcomes import BuildEnded
 from app.report.sentences import counted, first_build
 from culprit import terminal
@@ -33,7 +33,7 @@ class UnbuildableError(MachineError):
     pass
 
 
-def build_here(commit: Commit, source: Source, mirror: Mirror, stores: Stores) -> str:
+def build_here(commit: Tree, source: Source, mirror: Mirror, stores: Stores) -> str:
     """Returns the stored build's digest."""
     context, cost = TaskContext(terminal.say), first_build_of(source.recipe, None)
     terminal.say(f"Building {commit}. {first_build(cost)}" if cost else f"Building {commit}")

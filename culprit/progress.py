@@ -9,9 +9,10 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from app.model.result import OPEN_STATES, JobResult, WorkStep
-from app.model.targets import Commit
+from app.model.result import OPEN_STATES, CommitVerdict, JobResult, WorkStep
+from app.model.targets import Tree, root_of
 from app.model.wording import shorten
+from app.report.merges import entering
 from app.report.sentences import commits_left, duration, first_build, suspicion
 from culprit.terminal import COLOURS, ERRORS, plain, release_line, say
 
@@ -77,8 +78,17 @@ def _verdicts(job: JobResult) -> Iterable[tuple[object, Text]]:
         yield "first build", plain(first_build(progress.first_build))
     if progress.suspect and job.state in OPEN_STATES:
         yield progress.suspect.commit, plain(f"{suspicion(progress.suspect)} The search goes on.", "bold")
-    failed_here = {step.target for step in job.steps if step.fault == "unbuildable"}  # said above
-    for found in (v for v in progress.verdicts if v.verdict != "unbuildable" or Commit(v.commit) not in failed_here):
+    yield from _on_commits(job, progress.verdicts)
+    for merge in progress.merges:
+        yield ("merge", merge.commit), plain(entering(merge, job.spec.seeks_fix), "bold")
+        yield from _on_commits(job, [v for v in merge.verdicts if v.position not in (0, merge.commits - 1)])
+
+
+def _on_commits(job: JobResult, verdicts: Iterable[CommitVerdict]) -> Iterable[tuple[object, Text]]:
+    progress = job.progress
+    failed = (step.target for step in job.steps if step.fault in ("unbuildable", "conflict"))
+    failed_here = {root_of(target) for target in failed if isinstance(target, Tree)}  # their steps have said so
+    for found in (v for v in verdicts if v.verdict != "unbuildable" or v.commit not in failed_here):
         reason = f"  {shorten(found.reason, 120)}" if found.verdict in ("other", "unbuildable") else ""
         verdict = (f"{found.verdict:5}", COLOURS[found.verdict])
         yield (

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 from app.db.models import Build, Job, RunRecord, now
 from app.jobs.service import Service
 from app.jobs.transition import advance
-from app.model.result import OPEN_STATES
+from app.model.result import OPEN_STATES, Conclusion
+from app.model.targets import tree_of
 
 _AT_ONCE = 500
 
@@ -55,10 +56,15 @@ def _runs_on(session: Session, builds: Sequence[Build]) -> list[RunRecord]:
 def _put_in_doubt(service: Service, job_id: str, targets: set[str]) -> bool:
     with service.db.write() as session:
         job = session.get_one(Job, job_id, with_for_update={"key_share": True})
-        if not (job.conclusion and (edges := sorted(targets & {job.conclusion.good, job.conclusion.bad}))):
+        if not (job.conclusion and (edges := sorted(targets & _rested_on(job.conclusion)))):
             return False
-        note = f"This answer is in doubt: the build of {edges[0][:12]} was withdrawn later. Resume the job to check it."
+        tree = tree_of(edges[0])
+        note = f"This answer is in doubt: the build of {tree} was withdrawn later. Resume the job to check it."
         notes = (note, *(other for other in job.conclusion.notes if other != note))
         job.conclusion = job.conclusion.model_copy(update={"notes": notes})
         job.version += 1
     return True
+
+
+def _rested_on(end: Conclusion) -> set[str | None]:
+    return {end.good, end.bad, end.good_tree, end.bad_tree}

@@ -64,6 +64,9 @@ class ByTests(Criterion):
     def describe(self) -> str:
         return f"{'any of ' if len(self.tests) > 1 else ''}{_list(self.tests)} fails" if self.tests else ""
 
+    def never_failing_in(self, runs: Sequence[Run]) -> tuple[str, ...]:
+        return tuple(sorted(self.tests.intersection(*(_with(run, "passed") for run in runs)))) if runs else ()
+
     def unasked_failure(self, run: Run) -> Failure | None:
         return None
 

@@ -104,6 +104,10 @@ class Criterion:
         """For a bad run. False if it shows too little to be told from another failure."""
         return True
 
+    def never_failing_in(self, runs: Sequence[Run]) -> tuple[str, ...]:
+        """Those of its tests, if it goes by several, that pass in all of these runs."""
+        return ()
+
     def numbers(self, runs: Sequence[Run]) -> list[float]:
         """What it measures in them, if it goes by a number."""
         return []

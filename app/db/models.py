@@ -26,7 +26,7 @@ from app.model.builds.needs import Needs
 from app.model.builds.recipe import BuildTools, Recipe
 from app.model.evidence import Provenance
 from app.model.gpu.equipment import Equipment, Placement
-from app.model.history import CommitInfo, Ends, Line
+from app.model.history import CommitInfo, Ends, Inside, Line, unpack
 from app.model.nodes import NodeInfo
 from app.model.result import (
     Conclusion,
@@ -166,7 +166,8 @@ class Job(Base):
     ends: Mapped[Ends | None] = mapped_column(AsJson(Ends))
     recipe: Mapped[Recipe | None] = mapped_column(AsJson(Recipe))  # its setup's, until an upgrade changes it
     placement: Mapped[Placement] = mapped_column(AsJson(Placement), default=Placement())
-    commits: Mapped[bytes | None] = mapped_column(deferred=True)
+    commits: Mapped[bytes | None] = mapped_column(deferred=True, deferred_group="line")
+    merges: Mapped[bytes | None] = mapped_column(deferred=True, deferred_group="line")  # among those
     hints: Mapped[bytes | None] = mapped_column(deferred=True)  # dropped when the job ends
     described: Mapped[tuple[CommitInfo, ...]] = mapped_column(AsJson(tuple[CommitInfo, ...]), default=())
     explanation: Mapped[Explanation | None] = mapped_column(AsJson(Explanation))
@@ -196,7 +197,7 @@ class Job(Base):
 
     @property
     def line(self) -> Line | None:
-        return Line.unpack(self.commits, self.spec.seeks_fix) if self.commits else None
+        return Line(unpack(self.commits), self.spec.seeks_fix, {*unpack(self.merges)}) if self.commits else None
 
     @property
     def submitted_spec(self) -> JobSpec:
@@ -209,6 +210,17 @@ class JobFile(Base):
     job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[bytes]
+
+
+class OpenedMerge(Base):
+    """A merge that a job's search has entered."""
+
+    __tablename__ = "opened_merges"
+
+    job_id: Mapped[str] = _belongs_to("jobs", primary_key=True)
+    commit: Mapped[str] = mapped_column(primary_key=True)
+    inside: Mapped[Inside] = mapped_column(AsJson(Inside))
+    hints: Mapped[bytes]
 
 
 class Artifact(Base):

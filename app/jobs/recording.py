@@ -6,13 +6,14 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from app.builds.records import add_build, mark_lost, recipe_for
-from app.db.models import Artifact, Job, RunRecord, TaskRecord, now
+from app.db.models import Artifact, Job, OpenedMerge, RunRecord, TaskRecord, now
 from app.jobs.follow_ups import publish
 from app.jobs.inheritance import inherit_runs
 from app.jobs.retries import retry_or_give_up
 from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.evidence import Provenance
+from app.model.history import pack
 from app.model.scripts import SOURCE_ARCHIVE
 from app.model.setup import Setup
 from app.planner.findings import Answer, Choice
@@ -34,7 +35,9 @@ def record_outcome(service: Service, session: Session, job: Job, record: TaskRec
         case outcomes.Prepared():
             _record_preparation(session, job, record, outcome)
         case outcomes.Listed(line):
-            job.commits = line.pack()
+            job.commits, job.merges = pack(line.commits), pack(sorted(line.merges))
+        case outcomes.Opened(inside, hints):
+            session.merge(OpenedMerge(job_id=job.id, commit=inside.merges[-1], inside=inside, hints=hints.pack()))
         case outcomes.Weighed(hints):
             job.hints = hints.pack()
         case outcomes.Described(commits):
@@ -47,8 +50,8 @@ def record_outcome(service: Service, session: Session, job: Job, record: TaskRec
             publish(session, job, answer, files)
         case outcomes.BuildLost(digest):
             _record_loss(session, record, digest)
-        case outcomes.Conflicted():
-            record.state, record.fault, record.note = "failed", "conflict", "the revert does not apply cleanly"
+        case outcomes.Conflicted(reason):
+            record.state, record.fault, record.note = "failed", "conflict", reason
         case outcomes.HandedBack():
             record.state, record.finished_at, record.attempts = "pending", None, record.attempts - 1
         case outcomes.Failed():

@@ -11,7 +11,7 @@ from app.errors import NotFoundError
 from app.jobs.service import Service
 from app.jobs.snapshots import cost_of
 from app.jobs.submission import UnknownJobError, find_job
-from app.model.history import Line
+from app.model.history import unpack
 from app.model.result import OPEN_STATES, Delivery, FollowUp, JobResult, WorkStep
 from app.model.value import Value
 from app.planner.tasks import BuildTarget, OnToolchain
@@ -49,7 +49,7 @@ def in_full(service: Service, job: JobResult) -> JobResult:
         return job
     with service.db.read() as session:
         stored, packed = session.execute(select(Job.conclusion, Job.candidates).where(Job.id == job.id)).one()
-    whole = end.model_copy(update={"candidates": tuple(Line.unpack(packed).commits)}) if packed else stored
+    whole = end.model_copy(update={"candidates": tuple(unpack(packed))}) if packed else stored
     return job.model_copy(update={"conclusion": whole})
 
 

@@ -4,7 +4,7 @@ from app.db.models import Job, TaskRecord, now
 from app.jobs.service import Service
 from app.model.history import CommitInfo
 from app.model.result import Explanation, Problem
-from app.model.targets import Archived, Release, Revert, Sanitizers
+from app.model.targets import Archived, Release, Sanitizers
 from app.planner.ordering.hints import Hints
 from app.planner.tasks import BuildTarget, DescribeCommits, FindPass, ListReleases, MakeOneFile, RunTarget, WeighCommits
 from app.queue.outcomes import Failed
@@ -30,11 +30,9 @@ def retry_or_give_up(service: Service, job: Job, record: TaskRecord, failed: Fai
             job.one_file = no_one_file(f"The search for the one file failed. {failed.message}")
         case DescribeCommits(commits=commits):
             job.described = tuple(CommitInfo(commit=c, subject=c[:12], author="", date="") for c in commits)
-        case (
-            ListReleases()
-            | BuildTarget(target=Revert())
-            | RunTarget(target=Revert() | Release() | Archived() | Sanitizers())
-        ):
+        case ListReleases() | RunTarget(target=Release() | Archived() | Sanitizers()):
             pass  # the planner sees to that
+        case BuildTarget(target=target) | RunTarget(target=target) if job.ends and job.ends.is_trial_revert(target):
+            pass
         case _:
             job.state, job.error = "failed", Problem(kind=failed.fault, message=failed.message, field=failed.field)

@@ -2,20 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from app.builds.records import attempts_for, kept_up_by
-from app.db.models import OPEN_TASKS, Artifact, Job, RunRecord, TaskRecord, now
+from app.db.models import OPEN_TASKS, Artifact, Job, OpenedMerge, RunRecord, TaskRecord, now
 from app.jobs.service import Service
 from app.model.evidence import Observation
-from app.model.history import Line
+from app.model.history import Carried, Inside, Line
 from app.model.nodes import NodeInfo, Requirements
 from app.model.result import Cost, Explanation
 from app.model.scripts import SOURCE_ARCHIVE
-from app.model.targets import Commit, Target
+from app.model.targets import Target, Tree, tree_of
+from app.model.trees import Trees
 from app.model.usage import Usage
 from app.planner.ordering.hints import Hints
 from app.planner.snapshot import Facts, Snapshot, Timing
@@ -31,6 +32,8 @@ def snapshot_of(
     runs, line = evidence_of(session, job.id), job.line
     probes = [(record.task.target, record) for record in records if isinstance(record.task, BuildTarget | RunTarget)]
     met = [*(target for target, _ in probes), *(run.target for run in runs)]
+    entered = session.scalars(select(OpenedMerge).filter_by(job_id=job.id)).all() if line and line.merges else []
+    met += _derived_trees(job.ends.carried, line, (each.inside for each in entered)) if job.ends and line else []
     builds = attempts_for(service, session, job, line, met) if job.ends else []
     has_source = Artifact.job_id == job.id, Artifact.name == SOURCE_ARCHIVE
     return Snapshot(
@@ -42,6 +45,7 @@ def snapshot_of(
         one_file=job.one_file,
         ends=job.ends,
         line=line,
+        opened={each.commit: (each.inside, Hints.unpack(each.hints)) for each in entered},
         known_good=job.known_good,
         builds=builds,
         kept_up=kept_up_by(session, job, nodes, builds),
@@ -60,6 +64,15 @@ def snapshot_of(
             if record.cache_misses is not None and record.started_at and record.finished_at
         ],
     )
+
+
+def _derived_trees(carried: Carried, line: Line, insides: Iterable[Inside]) -> Iterator[Tree]:
+    """That the job might build, beside the commits of its line. Another job may have built them."""
+    own = Trees(carried, line)
+    yield from map(own.of, line.commits if carried.commits else ())
+    for inside in insides:
+        yield from map(own.of, inside.commits)
+        yield from map(Trees(carried, merges=inside.merges).of, inside.commits)
 
 
 def _facts(job: Job, runs: Sequence[RunRecord], records: Sequence[TaskRecord]) -> dict[str, Facts]:
@@ -131,12 +144,13 @@ def cost_of(session: Session, job: Job, records: Sequence[TaskRecord]) -> Cost:
     """A second try at a commit that does not build is not another build."""
     builds = [record for record in records if record.cpu_seconds is not None]
     commits = [(r.task.target, r.fault or r.id) for r in builds if isinstance(r.task, BuildTarget)]
+    are_trials = [bool(job.ends and job.ends.is_trial_revert(target)) for target, _ in set(commits)]
     own_runs = select(func.count()).where(RunRecord.job_id == job.id, RunRecord.work_id.is_not(None))
     if trial := job.trial:  # it counts those of the other candidates
         own_runs = own_runs.where(RunRecord.reproducer == job.spec.reproducer.key)
     return Cost(
-        builds=sum(isinstance(target, Commit) for target, _ in set(commits)),
-        reverts=sum(not isinstance(target, Commit) for target, _ in set(commits)),
+        builds=are_trials.count(False),
+        reverts=are_trials.count(True),
         runs=(session.scalar(own_runs) or 0) + (trial.runs if trial else 0),
         build_cpu_seconds=round(sum(record.cpu_seconds or 0 for record in builds), 2),
     )
@@ -145,12 +159,12 @@ def cost_of(session: Session, job: Job, records: Sequence[TaskRecord]) -> Cost:
 def to_weigh(session: Session, job_id: str, failing: str) -> tuple[Line, list[RunRecord], Explanation | None]:
     job = session.get_one(Job, job_id)
     assert job.line
-    runs = [run for run in evidence_of(session, job_id) if run.target == Commit(failing)]
+    runs = [run for run in evidence_of(session, job_id) if run.target == tree_of(failing)]
     return job.line, runs, job.explanation
 
 
 def shadowed_so_far(session: Session, job_id: str) -> tuple[str, ...]:
     """By the first commit that the job ran, which is the end that it trusts."""
     runs = session.execute(select(RunRecord.id, RunRecord.target).where(RunRecord.job_id == job_id))
-    first = min((number for number, target in runs if isinstance(target, Commit)), default=None)
+    first = min((number for number, target in runs if isinstance(target, Tree)), default=None)
     return session.get_one(RunRecord, first).facts.shadowed if first else ()

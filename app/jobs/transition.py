@@ -14,9 +14,9 @@ from app.jobs.follow_ups import add_follow_ups, asker_of
 from app.jobs.recording import record_answer
 from app.jobs.service import Service
 from app.jobs.snapshots import snapshot_of
-from app.model.history import Line
+from app.model.history import pack
 from app.model.nodes import NodeInfo, Requirements
-from app.model.result import OPEN_STATES, Conclusion, Problem, State
+from app.model.result import OPEN_STATES, Conclusion, Problem, Progress, State
 from app.planner.findings import Answer, Finding, Mistake
 from app.planner.goals.build_ahead import build_ahead
 from app.planner.planner import plan
@@ -88,11 +88,11 @@ def _plan(service: Service, session: Session, job: Job) -> Answer | None:
             job.coverage, job.ends, job.recipe, job.setups = None, None, None, {}
             return _plan(service, session, job)
     else:
-        had_suspect = bool(job.progress.suspect)
+        told = _news_in(job.progress)
         following, job.progress, job.releases, gpu = plan(snapshot, stopped=stopped)
         job.placement = job.placement.model_copy(update={"gpu": gpu and str(gpu)})
-        goes_on = isinstance(following, list) and job.spec.stop_after != "suspect"
-        if job.progress.suspect and not had_suspect and goes_on and "slack" in job.notify:
+        ends_there = {"suspect"} if job.spec.stop_after == "suspect" else set()
+        if _news_in(job.progress) - told - ends_there and isinstance(following, list) and "slack" in job.notify:
             session.add(Outbox(job_id=job.id, channel="slack-suspect"))
     if isinstance(following, Answer):
         return following
@@ -103,6 +103,11 @@ def _plan(service: Service, session: Session, job: Job) -> Answer | None:
     else:
         job.conclusion, job.state = _conclusion(session, job, snapshot, following), stopped or "finished"
     return None
+
+
+def _news_in(progress: Progress) -> set[str]:
+    """What is worth a message before the job has ended."""
+    return {name for name, found in (("suspect", progress.suspect), ("merge", progress.merges)) if found}
 
 
 def _follow_upgrade(job: Job, nodes: Sequence[NodeInfo]) -> None:
@@ -144,7 +149,7 @@ def _close(service: Service, session: Session, job: Job) -> None:
         job.kind, job.commit = conclusion.kind, conclusion.commit
         job.headline = conclusion.commits[0].subject if conclusion.commit and conclusion.commits else conclusion.summary
         if (brief := conclusion.brief).candidates != conclusion.candidates:
-            job.conclusion, job.candidates = brief, Line(conclusion.candidates).pack()
+            job.conclusion, job.candidates = brief, pack(conclusion.candidates)
     if job.coverage:  # one ends every hour, and is no answer
         job.commits = job.kind = None
     if job.error:

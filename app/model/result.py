@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field
 
 from app.model.gpu.equipment import Placement
-from app.model.history import CommitInfo
+from app.model.history import Carried, CommitInfo
 from app.model.run import Verdict
 from app.model.spec import JobSpec, Only
 from app.model.targets import Target
@@ -18,6 +18,8 @@ Kind = Literal[
     "suspect",
 ]  # fmt: skip
 RevertOutcome = Literal["cures", "does_not_cure", "conflicts", "untestable"]
+# Of a change inside a merge: the commit makes it unmerged too; or only with the fork's side; or the merge itself does.
+Cause = Literal["upstream", "with_fork", "merge"]
 # Why a task gave no result. Only a fault of the machine is tried again.
 Fault = Literal["input", "machine", "unbuildable", "conflict", "build_lost"]
 DeliveryState = Literal["pending", "sent", "failed", "dropped"]
@@ -36,7 +38,21 @@ class Conclusion(Value):
     """The probability that the change is among the candidates."""
     good: str | None = None
     bad: str | None = None
-    """With `good`, the tested commits on either side of the change; or the releases, where `kind` says so."""
+    """With `good`, the tested commits on either side of the change; or the releases, where `kind` says so.
+    For a change inside a merge, they are the outermost merge and its first parent."""
+    good_tree: str | None = None
+    bad_tree: str | None = None
+    """With `good_tree`, just what was built on either side, as the `subject` of a step names it."""
+    merges: tuple[str, ...] = ()
+    """The merges that brought the culprit in, outermost first. Empty on the first-parent line."""
+    cause: Cause | None = None
+    """For a change inside a merge, where runs have shown whose it is."""
+    carried: Carried = Carried()
+    """What was reverted in, or applied to, each commit before it was built."""
+    to_carry: Carried | None = None
+    """What would let a resumed job pass the commits that could not be judged."""
+    other_tests: tuple[str, ...] = ()
+    """Tests that fail at the bad end but still pass at the culprit, and so have another cause."""
     commits: tuple[CommitInfo, ...] = ()
     """The culprit, or the two edges of a range."""
     output: str | None = None
@@ -87,6 +103,17 @@ class Suspect(Value):
 
     commit: str
     base: str
+    merged: bool = False
+    """Both lie inside a merge, and `base` was merged before it was built."""
+
+
+class MergeProgress(Value):
+    """The search among the commits that a merge brought. The fields mean the same as in `Progress`."""
+
+    commit: str
+    commits: int
+    window: tuple[int, int]
+    verdicts: tuple[CommitVerdict, ...] = ()
 
 
 class FirstBuild(Value):
@@ -104,9 +131,12 @@ class Progress(Value):
     window: tuple[int, int] | None = None
     """The change lies after the first of these positions, up to the second."""
     commits_left: int | None = None
+    """This and the next two are about the last of `merges`, if there is one."""
     builds_left: int | None = None
     seconds_left: float | None = None
     verdicts: tuple[CommitVerdict, ...] = ()
+    merges: tuple[MergeProgress, ...] = ()
+    """Those that the search has entered, outermost first."""
     suspect: Suspect | None = None
     first_build: FirstBuild | None = None
     """While it waits or runs."""

@@ -99,6 +99,7 @@ RevisionText = Annotated[
     BeforeValidator(lambda given: given.isoformat() if isinstance(given, date) else given),  # TOML has bare dates
 ]
 Blankable = BeforeValidator(_blank_is_absent)
+Revisions = Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=10)]
 Overrule = Annotated[Literal["good", "bad", "skip"], AnyCase]
 StopAfter = Literal["releases", "suspect", "commit"]
 Only = Literal["explain", "reduce"]
@@ -220,6 +221,10 @@ class BuildOptions(UserInput):
     """Any of `openmp`, `flang`, `compiler-rt` and `libc++`. By default, those that the commands need."""
     architectures: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_architecture)], ...], OneOrMany] = ()
     """The GPUs to build the OpenMP device runtime for. By default, those in the commands."""
+    revert: Revisions = ()
+    """Commits to undo in each commit that holds them, so that the search can pass a stretch that they broke."""
+    cherry_pick: Revisions = ()
+    """Commits to apply to each commit that lacks them, such as the repair of a broken build."""
 
 
 class Budget(UserInput):

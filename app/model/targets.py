@@ -50,19 +50,27 @@ class Archived:
 
 
 @dataclass(frozen=True, slots=True)
-class Revert:
-    """The commit `base`, with the change of `commit` taken out."""
+class Derived:
+    """A tree that is made from commits: `base`, changed by `commit`.
 
+    For a revert or a pick, that commit's change is taken out or put in. For a merge, `commit` is a merge, and is made
+    again with `base` in the place of what it merged.
+    """
+
+    kind: Literal["revert", "pick", "merge"]
     commit: str
     base: str
-    kind: Literal["revert"] = "revert"
+    """The key of a commit, or of another such tree."""
 
     @property
     def key(self) -> str:
-        return f"revert:{self.commit}:{self.base}"
+        return f"{self.kind}:{self.commit}:{self.base}"
 
     def __str__(self) -> str:
-        return f"{self.base[:12]} without {self.commit[:12]}"
+        base = tree_of(self.base)
+        if self.kind == "merge":
+            return f"{root_of(base)[:12]} merged"
+        return f"{base} {'without' if self.kind == 'revert' else 'with'} {self.commit[:12]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +88,21 @@ class Sanitizers:
         return f"with -fsanitize={self.checks}"
 
 
-Target = Annotated[Commit | Release | Archived | Revert | Sanitizers, Field(discriminator="kind")]
-Buildable = Annotated[Commit | Revert, Field(discriminator="kind")]
+Tree = Commit | Derived
+Target = Annotated[Tree | Release | Archived | Sanitizers, Field(discriminator="kind")]
+Buildable = Annotated[Tree, Field(discriminator="kind")]
+
+
+def root_of(tree: Tree) -> str:
+    """The commit that it is made from, before any change."""
+    return tree.key.rpartition(":")[2]
+
+
+def tree_of(key: str) -> Tree:
+    match key.split(":", 2):
+        case ["revert" | "pick" | "merge" as kind, commit, base]:
+            return Derived(kind, commit, base)
+    return Commit(key)
 
 
 def target_of(key: str) -> Target:
@@ -91,8 +112,6 @@ def target_of(key: str) -> Target:
             return Release(version)
         case ["archived", commit]:
             return Archived(commit)
-        case ["revert", commit, base]:
-            return Revert(commit, base)
         case ["sanitizers", checks]:
             return Sanitizers("memory" if checks == "memory" else "address,undefined")
-    return Commit(key)
+    return tree_of(key)

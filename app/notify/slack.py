@@ -51,7 +51,7 @@ def tell_slack(settings: Settings, job: JobResult) -> None:
 
 
 def tell_of_suspect(settings: Settings, job: JobResult) -> None:
-    if job.state not in OPEN_STATES or not job.progress.suspect:
+    if job.state not in OPEN_STATES or not (job.progress.suspect or job.progress.merges):
         raise OutdatedError
     tell_slack(settings, job)
 

@@ -10,7 +10,7 @@ from app.model.evidence import Observation
 from app.model.nodes import Requirements
 from app.model.revisions import version_key
 from app.model.spec import JobSpec
-from app.model.targets import Commit, Release, Sanitizers
+from app.model.targets import Release, Sanitizers
 from app.model.usage import Usage
 from app.planner.commits.bisection import Bisection
 from app.planner.commits.one_file import OneFileCheck
@@ -120,7 +120,7 @@ class Case:
     def failing_commit(self) -> Example | None:
         if not (bisection := self.bisection):
             return None
-        good = (Commit(bisection.line.commits[0]),) if bisection.evidence.ends.good else ()
+        good = (bisection.at(0),) if bisection.evidence.ends.good else ()
         return Example(bisection.evidence, bisection.reproduction.criterion, bisection.at(bisection.last), good)
 
     @property

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from app.criteria.gaps import fails_on_anything, has_worked
 from app.model.builds.attempts import BuildAttempt, KnownBuilds
@@ -14,11 +14,13 @@ from app.model.gpu.equipment import GpuMake
 from app.model.history import Ends
 from app.model.nodes import Requirements
 from app.model.run import Run
-from app.model.targets import Buildable, Commit, Release, Revert, Target
+from app.model.targets import Release, Target, Tree, root_of
+from app.model.trees import Trees
 from app.planner.findings import Obstacle, OverBudget
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import BuildTarget, Candidate, RunTarget, Task, builders
 
+T = TypeVar("T")
 PREBUILT = "prebuilt"
 """In the place of a configuration, for what is not built here."""
 _MOST_BEHIND = 500  # commits: a few days of trunk
@@ -51,6 +53,8 @@ class LikeEvidence:
     made: Sequence[Observation]
     lacking_gpu: str | None = None
     """The job needs one, and these runs stop short of its program."""
+    merged: Trees | None = None
+    """For a search inside a merge."""
 
     @classmethod
     def choose(
@@ -86,6 +90,23 @@ class LikeEvidence:
         return self.snapshot.ends
 
     @cached_property
+    def trees(self) -> Trees:
+        return self.merged or Trees(self.ends.carried, self.snapshot.line)
+
+    def at(self, commit: str) -> Tree:
+        return self.trees.of(commit)
+
+    def by_commit(self, by_target: Mapping[Target, T]) -> dict[str, T]:
+        """Without the targets that stand for no commit."""
+        return {commit: value for target, value in by_target.items() if (commit := self.trees.commit_of(target))}
+
+    @cached_property
+    def conflicts(self) -> dict[Target, str]:
+        """The trees that cannot be made, with the reason."""
+        given_up = self.snapshot.facts.given_up
+        return {target: cause.message for target, cause in given_up.items() if cause.fault == "conflict"}
+
+    @cached_property
     def builds(self) -> KnownBuilds:
         stores = {node.store for node in self.snapshot.nodes if self.on.met_by(node)}
         return KnownBuilds(self.snapshot.builds, self.conditions.configuration, stores)
@@ -108,10 +129,10 @@ class LikeEvidence:
     @cached_property
     def recipe_works(self) -> bool:
         """Some commit's build has compiled with the job's flags, so one that fails on anything is at fault."""
-        return any(isinstance(seen.target, Commit) and has_worked(seen.run) for seen in self.observations)
+        return any(isinstance(seen.target, Tree) and has_worked(seen.run) for seen in self.observations)
 
     def fails_on_anything(self, commit: str) -> bool:
-        return any(seen.target == Commit(commit) and fails_on_anything(seen.run) for seen in self.observations)
+        return any(seen.target == self.at(commit) and fails_on_anything(seen.run) for seen in self.observations)
 
     def runs_of(self, target: Target) -> Sequence[Run]:
         return self.runs.get(target, ())
@@ -120,21 +141,26 @@ class LikeEvidence:
         """Why it cannot be run."""
         if self.ends.overrule.get(commit) == "skip":
             return Obstacle("skipped")
-        error = self.builds.error_of(Commit(commit))
+        return self.obstacle_to_tree(self.at(commit))
+
+    def obstacle_to_tree(self, tree: Tree) -> Obstacle | None:
+        if tree in self.conflicts:
+            return Obstacle("conflict", self.conflicts[tree])
+        error = self.builds.error_of(tree)
         return error and Obstacle("unbuildable", error.line)
 
     def output_of(self, commit: str) -> str | None:
         """Of its last run, or of its failed build."""
-        if runs := self.runs_of(Commit(commit)):
+        if runs := self.runs_of(self.at(commit)):
             control = runs[-1].step("control")
             return (control if control and not control.succeeded else runs[-1].outcome).output
-        error = self.builds.error_of(Commit(commit))
+        error = self.builds.error_of(self.at(commit))
         return error.log if error else None
 
-    def doubts_failure_of(self, commit: str) -> bool:
+    def doubts_failure_of(self, tree: Tree) -> bool:
         # A private node's name is new each time, so it says nothing about whether its machine has tried.
         nodes = {node.id for node in builders(self.on, self.snapshot.nodes) if not node.private}
-        return self.builds.is_doubtful(Commit(commit), nodes)
+        return self.builds.is_doubtful(tree, nodes)
 
     def tasks_for(self, probes: Sequence[Probe]) -> list[Task] | OverBudget:
         """For those that the budget allows."""
@@ -154,7 +180,7 @@ class LikeEvidence:
             lacking_gpu=self.lacking_gpu,
             with_assertions=isinstance(target, Release) and target.version in self.snapshot.setup.with_assertions,
         )
-        if not isinstance(target, Commit | Revert):
+        if not isinstance(target, Tree):
             candidate = Candidate(reproducer=self.snapshot.spec.reproducer, recipe=self.snapshot.recipe)
             return run.model_copy(update={"candidate": candidate}) if self.snapshot.is_choosing else run
         if build := builds.stored.get(target):
@@ -168,14 +194,14 @@ class LikeEvidence:
         warm = self._warm_for(target)
         return BuildTarget(target=target, build_tools=tools, recipe=other, on=self.on, avoid=avoid, warm=warm)
 
-    def _warm_for(self, target: Buildable) -> tuple[str, ...]:
+    def _warm_for(self, target: Tree) -> tuple[str, ...]:
         """A workspace stands where its last build left it."""
         line, live = self.snapshot.line, {node.id for node in self.snapshot.nodes}
         if len(live) < 2 or not line:
             return ()
 
         def position(built: Target) -> float:
-            commit = built.base if isinstance(built, Revert) else built.key
+            commit = self.trees.commit_of(built) or (root_of(built) if isinstance(built, Tree) else "")
             return line.position.get(commit, 2 * len(line))
 
         own = (build for build in self.snapshot.builds if build.configuration == self.conditions.configuration)
@@ -183,16 +209,21 @@ class LikeEvidence:
         return tuple(sorted(last, key=lambda node: abs(position(last[node]) - position(target))))
 
     def needs_build(self, probe: Probe) -> bool:
-        return isinstance(probe.target, Commit | Revert) and probe.target not in self.builds.stored
+        return isinstance(probe.target, Tree) and probe.target not in self.builds.stored
 
     def is_cheap(self, probe: Probe) -> bool:
         """It needs no build, or only one of trunk's newest commits, which a node would soon build anyway."""
         if not self.needs_build(probe):
             return True
-        snapshot, target = self.snapshot, probe.target
-        commit = target.base if isinstance(target, Revert) else target.key
-        if self.conditions.configuration not in snapshot.kept_up or (self.ends.bad and self.ends.bad.release):
+        snapshot = self.snapshot
+        if self.conditions.configuration not in snapshot.kept_up:
             return False
+        if self.merged:  # no configuration has these stored, and this one has a workspace nearby
+            return True
+        if self.ends.bad and self.ends.bad.release:
+            return False
+        assert isinstance(probe.target, Tree)
+        commit = root_of(probe.target)
         if not (line := snapshot.line):
             return commit == self.ends.tip
         newest_first = line.newest_first[:_MOST_BEHIND]
@@ -218,7 +249,7 @@ class LikeEvidence:
 
     def over_budget(self, probe: Probe) -> OverBudget | None:
         budget, spent = self.snapshot.spec.budget, self.snapshot.spent
-        if isinstance(probe.target, Commit) and self.needs_build(probe) and spent.builds >= budget.builds:
+        if self.needs_build(probe) and spent.builds >= budget.builds and not self.ends.is_trial_revert(probe.target):
             return OverBudget("builds", budget.builds)
         if spent.runs + probe.runs > budget.runs:
             return OverBudget("runs", budget.runs)
@@ -240,7 +271,7 @@ def _group(snapshot: Snapshot, observations: Sequence[Observation]) -> dict[Cond
     groups: dict[Conditions, list[Observation]] = {}
     for seen in observations:
         made = seen.provenance
-        configuration = made.configuration if isinstance(seen.target, Commit | Revert) else PREBUILT
+        configuration = made.configuration if isinstance(seen.target, Tree) else PREBUILT
         conditions = Conditions(configuration, made.gpu, made.node if timed else None)
         groups[conditions] = group = groups.pop(conditions, [])
         group.append(seen)

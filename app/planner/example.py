@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from app.criteria.criterion import Criterion
 from app.model.run import Run
-from app.model.targets import Commit, Release, Target
+from app.model.targets import Release, Target, Tree
 from app.planner.evidence import LikeEvidence
 
 
@@ -12,8 +12,8 @@ from app.planner.evidence import LikeEvidence
 class Example:
     evidence: LikeEvidence
     criterion: Criterion
-    target: Commit | Release
-    maybe_good: tuple[Commit | Release, ...]
+    target: Tree | Release
+    maybe_good: tuple[Tree | Release, ...]
     """Toolchains to hold it against, the best first."""
 
     @property
@@ -21,9 +21,9 @@ class Example:
         return next(run for run in self.evidence.runs_of(self.target) if self.criterion.judge(run).verdict == "bad")
 
     @property
-    def good(self) -> Commit | Release | None:
+    def good(self) -> Tree | Release | None:
         """The job's good end if that is a commit, else the nearest release that has passed."""
-        passed = (each for each in self.maybe_good if isinstance(each, Commit) or self.has_passed(each))
+        passed = (each for each in self.maybe_good if isinstance(each, Tree) or self.has_passed(each))
         return next(passed, None)
 
     def has_passed(self, target: Target) -> bool:

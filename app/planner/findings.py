@@ -1,16 +1,17 @@
 """What the goals find, as typed values. `app.report` puts them into words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from app.criteria.criterion import Tally
 from app.criteria.failure import Failure
 from app.criteria.unlearned import EndName, NoCriterion
 from app.model.builds.needs import Needs
-from app.model.result import Cost, Explanation, Reduction, ReleaseVerdict, RevertOutcome
+from app.model.history import Carried, Inside
+from app.model.result import Cause, Cost, Explanation, Reduction, ReleaseVerdict, RevertOutcome
 from app.model.spec import JobSpec, Overrule
-from app.model.targets import Target
+from app.model.targets import Target, Tree
 from app.planner.pass_search import NoPass
 from app.planner.reduction import Objection
 from app.planner.tasks import GivenUp
@@ -20,7 +21,7 @@ from app.planner.tasks import GivenUp
 class Obstacle:
     """Why a commit has no verdict."""
 
-    kind: Literal["skipped", "unbuildable", "other"]
+    kind: Literal["skipped", "unbuildable", "conflict", "other"]
     detail: str = ""
 
 
@@ -29,6 +30,7 @@ class Edge:
     """A commit on one side of the change, and what its verdict rests on."""
 
     commit: str
+    tree: Tree
     tally: Tally
     overruled: Overrule | None
     measured: float | None
@@ -45,11 +47,26 @@ class Bracket:
     good: Edge | None = None
     bad: Edge | None = None
     fixed_in: str | None = None
+    merges: tuple[str, ...] = ()
+    """Those that it lies in, outermost first."""
+    around: tuple[str, str] | None = None
+    """The good and the bad commit on either side of the outermost."""
+    resolutions: tuple[Inside, ...] = ()
+    """Those of the merges whose resolutions of conflicts may have made the change, innermost first."""
 
 
 @dataclass(frozen=True)
 class Culprit:
     revert: RevertOutcome | None
+    cause: Cause | Obstacle | None = None
+    """For one that was found inside a merge. An obstacle is why the commit cannot be judged without the merge."""
+
+
+@dataclass(frozen=True)
+class Entangled:
+    """One commit is left, but the verdict may change with a merge's resolution, which comes in with it."""
+
+    cause: Cause | Obstacle | None
 
 
 @dataclass(frozen=True)
@@ -64,12 +81,15 @@ class Untestable:
     tried: int
     obstacles: tuple[Obstacle, ...]
     """At its two edges."""
+    repair: str | None = None
+    """The commit that ends the stretch, if it can be carried."""
 
 
 @dataclass(frozen=True)
 class NothingGood:
     why: Literal["other_branch", "good_end_fails", "not_fixed", "always_failed"] | Obstacle
     """An obstacle is that of the commits beyond the last one that fails."""
+    repair: str | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +208,7 @@ class BuiltAhead:
 Mistake = JobsFault | CallsNothing | Refused
 """The job fails with an error, and has no conclusion."""
 Reason = (
-    Culprit | Suspected | Untestable | NothingGood | Withheld | Contradicted | Stopped
+    Culprit | Entangled | Suspected | Untestable | NothingGood | Withheld | Contradicted | Stopped
     | NotReproduced | Unbuildable | NothingFails | ReleasesJudged | UndefinedBehaviour | Answered | BuiltAhead
     | Mistake
 )  # fmt: skip
@@ -252,8 +272,24 @@ class OnOneFile:
     """On the whole project."""
 
 
+@dataclass(frozen=True)
+class Unopened:
+    """The culprit is a merge, and no commit inside it was tried."""
+
+    why: Literal["shape", "overruled"]
+
+
+@dataclass(frozen=True)
+class OtherTests:
+    """They fail at the bad end, and pass on the bad side of this change."""
+
+    tests: tuple[str, ...]
+
+
 Remark = (
     OnOneFile
+    | Unopened
+    | OtherTests
     | NotPrebuilt
     | StandIn
     | FailsOnAnything
@@ -276,15 +312,30 @@ class Finding:
     """It would not hold if one of these commits built after all."""
     stand_in: StandIn | None = None
     """It is about the failure of this commit, which nothing shows to be that of the bad end."""
+    carried: Carried = field(default_factory=Carried)
 
     @property
     def candidates(self) -> tuple[str, ...]:
-        return self.bracket.candidates if self.bracket and not isinstance(self.reason, NothingGood) else ()
+        if not self.bracket or isinstance(self.reason, NothingGood):
+            return ()
+        resolving = (inside.merges[-1] for inside in self.bracket.resolutions)
+        return tuple(dict.fromkeys([*self.bracket.candidates, *resolving]))
+
+    @property
+    def merges(self) -> tuple[str, ...]:
+        """Those that brought the candidates in."""
+        bracket = self.bracket or Bracket(())
+        return tuple(merge for merge in bracket.merges if (merge,) != bracket.candidates)
+
+    @property
+    def outermost(self) -> tuple[str, ...]:
+        """The first and the last candidate."""
+        return tuple(dict.fromkeys(self.candidates[:1] + self.candidates[-1:]))
 
     @property
     def described(self) -> tuple[str, ...]:
-        """The commits that the result tells more about: the first and the last candidate."""
-        return tuple(dict.fromkeys(self.candidates[:1] + self.candidates[-1:]))
+        """The commits that the result tells more about."""
+        return tuple(dict.fromkeys(self.outermost + self.merges))
 
 
 Correction = Literal["invalid_input", "swapped", "good_fails", "bad_passes", "ends_differ"]

@@ -1,6 +1,7 @@
 """The planner: a pure function from all that is known about a job to what should happen next."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from app.criteria.learner import criterion_of
@@ -53,6 +54,8 @@ def plan(snapshot: Snapshot, *, stopped: Literal["cancelled", "failed"] | None =
     """A `stopped` job gets its narrowed range, or no tasks if it has no range yet."""
     case = Case(snapshot)
     following = _when_stopped(case, stopped) if stopped else _next(case)
+    if isinstance(following, Finding) and snapshot.ends:
+        following = replace(following, carried=snapshot.ends.carried)
     if not snapshot.facts.setup or case.unmet_usage or case.calls_nothing:  # its runs are not to be trusted
         return Plan(following)
     if snapshot.is_choosing and not case.survey.shown:  # its verdicts may yet be another candidate's
@@ -75,8 +78,8 @@ def _when_stopped(case: Case, halt: Halt) -> Finding | list[Task]:
 
 
 def _halted(case: Case, halt: Halt) -> Finding:
-    if bisection := case.searched.bisection:
-        return stopped_early(bisection, halt)
+    if (search := case.searched.commits) and search.guide:
+        return stopped_early(search.guide.bisection, halt)
     line, shown = case.snapshot.line, case.survey.shown if case.snapshot.facts.setup else None
     whole = Bracket(line.changes_between(0, len(line) - 1)) if line else None
     return Finding(Stopped(halt, failing_release=shown.on if shown else None), whole)

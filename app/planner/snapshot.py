@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.model.builds.attempts import BuildAttempt
 from app.model.builds.recipe import Recipe
 from app.model.evidence import Observation
-from app.model.history import CommitInfo, Ends, Line
+from app.model.history import CommitInfo, Ends, Inside, Line
 from app.model.nodes import NodeInfo
 from app.model.result import Cost, Explanation, OneFile, Reduction
 from app.model.setup import Setup
@@ -34,7 +34,7 @@ class Facts:
     observations: Sequence[Observation] = ()
     """Oldest first."""
     given_up: Mapping[Target, GivenUp] = field(default_factory=dict)
-    """Releases, trial reverts and sanitizers that could not be had. The job goes on without them."""
+    """Releases, sanitizers and derived trees that could not be had. The job goes on without them."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Snapshot:
     ends: Ends | None = None
     """Absent in a job that stops after the releases, and while the releases come before a clone."""
     line: Line | None = None
+    opened: Mapping[str, tuple[Inside, Hints]] = field(default_factory=dict)
+    """By merge."""
     known_good: str | None = None
     """A commit outside the range that an earlier job found good. It shows the right output or number."""
     builds: Sequence[BuildAttempt] = ()

@@ -44,11 +44,22 @@ class ListCommits(Value):
     newer: str
 
 
+class OpenMerge(Value):
+    """List what a merge brought, and work out the hints for those commits."""
+
+    kind: Literal["open"] = "open"
+    merges: tuple[str, ...]
+    """The merge, after those that brought it."""
+    failing: str
+    """The key of a tree that has shown the failure."""
+
+
 class WeighCommits(Value):
     """Work out the hints, from what a failing commit's runs printed."""
 
     kind: Literal["weigh"] = "weigh"
     failing: str
+    """The key of its tree."""
 
 
 class BuildTarget(Value):
@@ -140,6 +151,7 @@ Task = Annotated[
     | ResolveRevisions
     | ListReleases
     | ListCommits
+    | OpenMerge
     | WeighCommits
     | BuildTarget
     | RunTarget

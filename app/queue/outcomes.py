@@ -5,7 +5,7 @@ from typing import Literal
 
 from app.model.builds.recipe import Recipe
 from app.model.gpu.equipment import GpuMake
-from app.model.history import CommitInfo, Ends, Line
+from app.model.history import CommitInfo, Ends, Inside, Line
 from app.model.result import Explanation, OneFile, Reduction
 from app.model.run import Run
 from app.model.setup import Setup
@@ -56,6 +56,12 @@ class Prepared:
 @dataclass(frozen=True)
 class Listed:
     line: Line
+
+
+@dataclass(frozen=True)
+class Opened:
+    inside: Inside
+    hints: Hints
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,9 @@ class BuildLost:
 
 @dataclass(frozen=True)
 class Conflicted:
-    """The trial revert does not apply."""
+    """The tree cannot be made."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -127,6 +135,6 @@ class HandedBack:
 
 
 Outcome = (
-    Fetched | Isolated | Prepared | Listed | Weighed | BuildEnded | Ran | Explained | Reduced | Described
+    Fetched | Isolated | Prepared | Listed | Opened | Weighed | BuildEnded | Ran | Explained | Reduced | Described
     | BuildLost | Conflicted | Failed | HandedBack
 )  # fmt: skip

@@ -1,16 +1,18 @@
 """A finding in words: the conclusion that users and their programs get."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, assert_never
 
 from app.criteria.unlearned import NoCriterion
 from app.model.builds.needs import Needs
-from app.model.history import CommitInfo
-from app.model.result import Conclusion, Explanation, Kind, Problem, Suspect, Trial
+from app.model.history import Carried, CommitInfo
+from app.model.result import Cause, Conclusion, Explanation, Kind, Problem, Suspect, Trial
 from app.model.spec import JobSpec
+from app.model.targets import root_of
 from app.planner import findings
 from app.planner.findings import Bracket, Edge, Finding, Obstacle, OverBudget, StandIn
 from app.report.ends import ends_advice, why_no_criterion
+from app.report.merges import came_in_with, cause_in_words, offer_to_carry, or_a_resolution, what_was_carried
 from app.report.releases import edges_of, next_step, summarize
 from app.report.sentences import counted, suspicion
 
@@ -26,6 +28,7 @@ _WITHHELD = {
 _NAME_A_FAILURE = (
     "Give a revision that fails as 'bad'. If the reproducer exits 0 when it goes wrong, add 'good' or 'bad_when'."
 )
+_NAMED_TESTS = 5
 _RESUME = "Resume the job to go on from here."
 
 
@@ -44,11 +47,24 @@ def conclusion_of(
     remarks = [*map(_remark, finding.remarks)]
     if kind == "not_reproduced":  # there they say what the summary is about
         summary, remarks = " ".join([*remarks, summary]), []
+    if not isinstance(reason, findings.Entangled):
+        summary = " ".join([summary, *or_a_resolution(bracket)])
     if finding.stand_in:
         kind, summary, advice = _about_a_stand_in(finding.stand_in, summary)
     if trial and trial.replaced:
         summary = f"The command as written shows no such failure, so this is about another reading. {summary}"
-    notes = (*(_edge(edge) for edge in (bad, good) if edge), *remarks, *(trial.notes if trial else ()))
+    if to_carry := _to_carry(finding, described):
+        advice = " ".join(filter(None, [offer_to_carry(to_carry), advice]))
+    cause = reason.cause if isinstance(reason, findings.Culprit | findings.Entangled) else None
+    notes = (
+        *came_in_with(finding.merges, described, is_one=len(bracket.candidates) == 1),
+        *(_cause(cause, spec) for cause in [cause] if cause),
+        *(_edge(edge) for edge in (bad, good) if edge),
+        *_carrying(finding, spec),
+        *remarks,
+        *(trial.notes if trial else ()),
+    )
+    good_commit, bad_commit = bracket.around or (good and good.commit, bad and bad.commit)
     if isinstance(reason, findings.ReleasesJudged):
         return Conclusion(kind=kind, summary=summary, advice=advice, notes=notes, **edges_of(reason))
     return Conclusion(
@@ -58,15 +74,47 @@ def conclusion_of(
         commit=finding.candidates[0] if kind == "culprit" else None,
         candidates=finding.candidates,
         confidence=round(bracket.confidence, 3),
-        good=good and good.commit,
-        bad=bad and bad.commit,
-        commits=tuple(described[commit] for commit in finding.described if commit in described),
+        good=good_commit,
+        bad=bad_commit,
+        good_tree=good and good.tree.key,
+        bad_tree=bad and bad.tree.key,
+        merges=finding.merges,
+        cause=None if isinstance(cause, Obstacle) or kind != "culprit" else cause,
+        carried=finding.carried,
+        to_carry=to_carry,
+        other_tests=next((each.tests for each in finding.remarks if isinstance(each, findings.OtherTests)), ()),
+        commits=tuple(described[commit] for commit in finding.outermost if commit in described),
         output=finding.output if finding.output is not None or not bad else bad.output,
         good_output=good and good.output,
         revert=reason.revert if isinstance(reason, findings.Culprit) else None,
         fixed_in=bracket.fixed_in,
         notes=notes,
     )
+
+
+def _to_carry(finding: Finding, described: Mapping[str, CommitInfo]) -> Carried | None:
+    """A revert is better than a pick, which may conflict with the commits before the stretch."""
+    reason = finding.reason
+    if not isinstance(reason, findings.Untestable | findings.NothingGood) or not reason.repair or finding.stand_in:
+        return None
+    first = described.get(finding.candidates[0]) if finding.candidates else None
+    if first and first.reverted_by == reason.repair:
+        return Carried(revert=(first.commit,))
+    return Carried(cherry_pick=(reason.repair,))
+
+
+def _cause(cause: Cause | Obstacle, spec: JobSpec) -> str:
+    if isinstance(cause, Obstacle):
+        return f"Unmerged it cannot be judged ({_obstacle(cause)}), so the failure may or may not need the fork."
+    return cause_in_words(cause, spec.seeks_fix)
+
+
+def _carrying(finding: Finding, spec: JobSpec) -> Iterator[str]:
+    yield from what_was_carried(finding.carried)
+    if finding.carried.commits and isinstance(finding.reason, findings.NothingGood | findings.NotReproduced):
+        yield "What was carried may itself be the cause."
+    if isinstance(finding.reason, findings.ReleasesJudged) and (spec.build.revert or spec.build.cherry_pick):
+        yield "The releases ran as they were published: nothing was reverted in them, or applied to them."
 
 
 def problem_of(reason: findings.Mistake) -> Problem:
@@ -105,9 +153,18 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
         case findings.Culprit():
             role = "fixes" if spec.seeks_fix else "shows"
             return Words("culprit", f"{bracket.candidates[0][:12]} is the first commit that {role} the failure.")
+        case findings.Entangled():
+            first = f"{bracket.candidates[0][:12]} {'fixes' if spec.seeks_fix else 'causes'} the failure"
+            others = " ".join(or_a_resolution(bracket))
+            why = "Runs cannot tell which, since that commit can be merged only with the resolution."
+            return Words(
+                "range", f"Either {first}. {others} {why}", "Read the resolution: git show --remerge-diff shows it."
+            )
         case findings.Suspected():
             assert bracket.bad
-            summary = suspicion(Suspect(commit=bracket.candidates[0], base=bracket.bad.commit))
+            summary = suspicion(
+                Suspect(commit=bracket.candidates[0], base=bracket.bad.commit, merged=bool(bracket.merges))
+            )
             advice = "It may be only one of several commits that the failure needs. Go on to find the first bad one."
             return Words("suspect", summary, advice)
         case findings.Untestable():
@@ -177,7 +234,7 @@ def _nothing_good(reason: findings.NothingGood, failing: str, spec: JobSpec) -> 
             )
         case "other_branch":
             return (
-                f"The good end is on another branch, and the failure already shows where that forks, at {failing}.",
+                f"The good end is on another branch, and the failure already shows where the two meet, at {failing}.",
                 f"Give an older 'good'. To find what cured it there, set 'find' to fix, and 'bad' to {failing}.",
             )
         case "good_end_fails":
@@ -236,7 +293,7 @@ def _unbuildable(reason: findings.Unbuildable) -> tuple[str, str]:
 
 
 def _obstacle(obstacle: Obstacle) -> str:
-    if obstacle.kind == "other":
+    if obstacle.kind in ("other", "conflict"):
         return obstacle.detail
     return "skipped by you" if obstacle.kind == "skipped" else f"does not build: {obstacle.detail}"
 
@@ -244,16 +301,17 @@ def _obstacle(obstacle: Obstacle) -> str:
 def _edge(edge: Edge) -> str:
     if edge.overruled:
         return f"{edge.commit[:12]} counts as {edge.overruled} because you said so."
+    name = edge.tree if "merge:" in edge.tree.key else root_of(edge.tree)[:12]
     if edge.measured is not None:
-        return f"{edge.commit[:12]} measured {edge.measured:.6g}."
-    return f"{edge.commit[:12]} failed in {edge.tally.bad} of {counted(edge.tally.runs, 'run')}."
+        return f"{name} measured {edge.measured:.6g}."
+    return f"{name} failed in {edge.tally.bad} of {counted(edge.tally.runs, 'run')}."
 
 
 def _remark(remark: findings.Remark) -> str:
     match remark:
         case StandIn(end, given, used, obstacle):
             if obstacle is None:
-                return f"The {end} end is on another branch, which forks at {used[:12]}."
+                return f"The {end} end is on another branch, which meets this one at {used[:12]}."
             why = "is skipped" if obstacle.kind == "skipped" else f"does not build ({obstacle.detail})"
             return f"The {end} end, {given[:12]}, {why}, so {used[:12]} stood in for it."
         case findings.FailsOnAnything(commit):
@@ -272,6 +330,13 @@ def _remark(remark: findings.Remark) -> str:
         case findings.OnOneFile(is_confirmed):
             confirmed = " The whole project gives the same verdicts on these two commits." if is_confirmed else ""
             return f"Those runs were of the one file.{confirmed}"
+        case findings.Unopened("shape"):
+            return "It is a merge of over two parents, or of unrelated histories, which Culprit cannot take apart."
+        case findings.Unopened():
+            return "It is a merge. Runs of it and its parent do not bear out your verdict, so none was made inside it."
+        case findings.OtherTests(tests):
+            named = ", ".join(tests[:_NAMED_TESTS]) + (" and more" if tests[_NAMED_TESTS:] else "")
+            return f"{counted(len(tests), 'test')} that failed at the bad end passed here: {named}. That has another cause."
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.model.history import CommitInfo
 from app.model.result import OPEN_STATES, Conclusion, JobResult, ReleaseVerdict
 from app.model.run import Verdict
+from app.report.merges import entering
 from app.report.sentences import commits_left, counted, duration, first_build, suspicion
 
 _HEADINGS = {
@@ -104,6 +105,7 @@ def _status(job: JobResult) -> list[str]:
         job.waiting_for and f"Waiting for {job.waiting_for}.",
         progress.commits_left is not None and f"{commits_left(progress)}.",
         progress.first_build and first_build(progress.first_build),
+        progress.merges and entering(progress.merges[0], job.spec.seeks_fix),
         progress.suspect and f"{suspicion(progress.suspect)} The search goes on.",
     ]
     return [sentence for sentence in sentences if isinstance(sentence, str) and sentence]

@@ -15,7 +15,7 @@ from app.model.reproducers.run_lines import with_lit_config
 from app.model.revisions import version_key
 from app.model.scripts import SOURCE_ARCHIVE, is_archive, runnable
 from app.model.spec import JobSpec
-from app.model.targets import Release, Target
+from app.model.targets import Release, Target, Tree, root_of
 from app.model.usage import default_compilers
 
 REDUCED = "reduced.zip"
@@ -27,7 +27,9 @@ _LEFT_OUT = {
 }  # fmt: skip
 
 
-def bundle(spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good: Target | None, bad: Target) -> bytes:
+def bundle(
+    spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good: Target | None, bad: Target
+) -> bytes:
     """A zip file. Ours give way to the job's own files of the same name."""
     job = spec.model_dump(mode="json", exclude_defaults=True, exclude=_LEFT_OUT)
     environment = default_compilers(spec, files)
@@ -81,4 +83,6 @@ def _zipped(files: Mapping[str, str | bytes]) -> bytes:
 
 
 def _revision(target: Target) -> str:
-    return target.version if isinstance(target, Release) else target.key
+    if isinstance(target, Release):
+        return target.version
+    return root_of(target) if isinstance(target, Tree) else target.key

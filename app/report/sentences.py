@@ -29,11 +29,13 @@ def commits_left(progress: Progress) -> str:
     if progress.commits_left is None:
         return ""
     time = f", about {duration(progress.seconds_left)}" if progress.seconds_left else ""
-    return f"{progress.commits_left} of {(progress.commits or 1) - 1} commits left{time}"
+    commits, where = (progress.merges[-1].commits, " in the merge") if progress.merges else (progress.commits or 1, "")
+    return f"{progress.commits_left} of {commits - 1} commits left{where}{time}"
 
 
 def suspicion(suspect: Suspect) -> str:
-    return f"{suspect.commit[:12]} is a suspect: with it reverted, {suspect.base[:12]} no longer fails."
+    base = f"{suspect.base[:12]} merged" if suspect.merged else suspect.base[:12]
+    return f"{suspect.commit[:12]} is a suspect: with it reverted, {base} no longer fails."
 
 
 def verdict(judged: CommitVerdict) -> str:

@@ -18,6 +18,8 @@ def title_of(task: tasks.Task) -> str:
             return "List the releases"
         case tasks.ListCommits():
             return "List the commits"
+        case tasks.OpenMerge():
+            return f"List what the merge {task.merges[-1][:12]} brought"
         case tasks.WeighCommits():
             return "Weigh the commits"
         case tasks.BuildTarget():
@@ -45,6 +47,8 @@ def subject_of(task: tasks.Task) -> str:
             return task.target.key
         case tasks.ListCommits():
             return f"{task.older or ''}..{task.newer}"
+        case tasks.OpenMerge():
+            return task.merges[-1]
         case tasks.WeighCommits():
             return task.failing
         case tasks.DescribeCommits():

@@ -20,7 +20,7 @@ from app.model.result import Conclusion, Cost, Problem, Progress, ReleaseVerdict
 from app.model.run import Run, Step
 from app.model.setup import Setup
 from app.model.spec import JobSpec
-from app.model.targets import Buildable, Commit, Revert, Target
+from app.model.targets import Buildable, Commit, Derived, Target
 from app.planner.findings import Choice, Finding, Mistake
 from app.planner.ordering.hints import Hints
 from app.planner.planner import plan
@@ -49,7 +49,7 @@ def commit_at(index: int) -> str:
 
 def index_of(named: str | Buildable) -> int:
     """Of a commit, or of the one that a trial revert takes out."""
-    commit = named if isinstance(named, str) else named.commit if isinstance(named, Revert) else named.hash
+    commit = named if isinstance(named, str) else named.commit if isinstance(named, Derived) else named.hash
     return int(commit[32:], 16)
 
 
@@ -182,7 +182,7 @@ class Farm:
         self._end_build(target, node)
 
     def _end_build(self, target: Buildable, node: NodeInfo) -> None:
-        if isinstance(target, Revert) and self.behaves(target) == "conflicts":
+        if isinstance(target, Derived) and self.behaves(target) == "conflicts":
             self.given_up[target] = GivenUp("conflict", "")
         elif error := self.build_error(target, node):
             self.builds.append(BuildAttempt(target, OWN, node.id, error=error, own=True))
@@ -199,7 +199,7 @@ class Farm:
         return OUTCOMES[self.behaves(task.target)]
 
     def behaves(self, target: Buildable) -> str:
-        if isinstance(target, Revert):
+        if isinstance(target, Derived):
             return self.setting.reverting(index_of(target), index_of(target.base))
         return self.behaviour(index_of(target))
 

@@ -1,39 +1,14 @@
 """A workspace's source tree. It holds no .git, so a build can neither read nor redirect git."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from app.model.targets import Buildable, Revert
+from app.model.targets import Tree
+from workers.history.deriving import commit_for
 from workers.history.mirror import Mirror
 from workers.history.repository import GitError
 
 # Otherwise a file's bytes would depend on the attributes of the commit at which it was last written.
 _AS_COMMITTED = "* -text -ident -filter -working-tree-encoding\n"
-
-
-class RevertConflictError(Exception):
-    pass
-
-
-def tree_of(mirror: Mirror, target: Buildable) -> str:
-    """A revert is made in an index of its own, so that a conflict touches no file."""
-    if not isinstance(target, Revert):
-        mirror.require([target.hash])
-        return target.hash
-    mirror.require([target.commit, target.base])
-    with TemporaryDirectory(dir=mirror.path.parent) as folder:
-        patch, env = Path(folder, "revert.patch"), {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": folder}
-        mirror.git("diff", "--binary", f"--output={patch}", target.commit, f"{target.commit}^")
-        if not patch.stat().st_size:
-            return target.base
-        mirror.git("read-tree", target.base, env=env)
-        try:
-            mirror.repository.git("apply", "--3way", "--cached", str(patch), env=env, cwd=Path(folder))
-        except GitError as error:
-            if error.code == 1:
-                raise RevertConflictError from None
-            raise
-        return mirror.git("write-tree", env=env)
 
 
 class Checkout:
@@ -45,9 +20,9 @@ class Checkout:
         for leftover in workspace.glob("*index.lock"):
             leftover.unlink()
 
-    def move_to(self, target: Buildable) -> None:
+    def move_to(self, target: Tree) -> None:
         """Touches only the files that differ."""
-        tree = tree_of(self._mirror, target)
+        tree = commit_for(self._mirror, target)
         if not (attributes := self._mirror.path / "info/attributes").exists():
             attributes.parent.mkdir(exist_ok=True)
             attributes.write_text(_AS_COMMITTED)

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -19,7 +20,9 @@ __all__ = ["Mirror", "require_git"]
 
 
 class Mirror:
-    def __init__(self, home: Path, project: Project, context: TaskContext) -> None:
+    def __init__(self, home: Path, project: Project, context: TaskContext, others: Sequence[Project] = ()) -> None:
+        """`others` are the operator's other repositories, from which a job may carry a commit."""
+        self.others = [Mirror(home, other, context) for other in others]
         self.project, self._context, self._source = project, context, Source(project.repo, context)
         # A clone's worktrees share all but their HEAD.
         self.name, own_name = _digest(self._source.main_worktree), _digest(project.repo)
@@ -47,6 +50,9 @@ class Mirror:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
 
+    def parents(self, commit: str) -> list[str]:
+        return self.git("rev-parse", f"{commit}^@").split()
+
     @cached_property
     def refs(self) -> dict[str, str]:
         """Full name -> commit."""
@@ -54,6 +60,14 @@ class Mirror:
             return self.repository.refs()
         self._mend()
         return self.repository.refs()
+
+    @cached_property
+    def default_branch(self) -> list[str]:
+        """The refs that may hold it, the best first. In a working copy, HEAD is only what is checked out."""
+        if not self._source.is_working_copy:
+            return [self.head_ref]
+        name = self._source.default_of_origin
+        return [f"refs/heads/{name}", f"refs/remotes/origin/{name}"] if name else []
 
     @property
     def is_shallow(self) -> bool:
@@ -68,6 +82,8 @@ class Mirror:
                 self.deepen()
             if not self.has(commit):
                 self._write(partial(Fetching.recover, commit=commit))
+            for other in (other for other in self.others if not self.has(commit)):
+                self._take_from(other, commit)
             if not self.has(commit):
                 raise MachineError(
                     f"{self._source} no longer has {commit[:12]}, as after a force-push; "
@@ -87,6 +103,13 @@ class Mirror:
 
     def deepen(self) -> None:
         self._write(Fetching.fill)
+
+    def _take_from(self, other: "Mirror", commit: str) -> None:
+        if not other.has(commit):
+            other.update()
+        if other.has(commit):
+            source = Source(str(other.path), self._context)
+            self._write(lambda fetching: replace(fetching, source=source).recover(commit))
 
     def _is_cut(self, revisions: Sequence[str]) -> bool:
         boundary = self.repository.boundary

@@ -32,8 +32,8 @@ def release_tags(mirror: Mirror) -> dict[str, str]:
 def trunk(mirror: Mirror) -> str:
     if mirror.project.trunk:
         return _named(mirror, mirror.project.trunk)
-    usual = (f"refs/{place}/{name}" for place in ("heads", "remotes/origin") for name in ("main", "master"))
-    tip = next(filter(None, map(mirror.refs.get, [*usual, mirror.head_ref])), None)
+    usual = [f"refs/{place}/{name}" for place in ("heads", "remotes/origin") for name in ("main", "master")]
+    tip = next(filter(None, map(mirror.refs.get, [*mirror.default_branch, *usual, mirror.head_ref])), None)
     if tip is None:
         raise InputError("The repository has no main branch; commit to it, or set 'trunk' in the configuration.")
     return tip
@@ -54,7 +54,9 @@ def resolve(mirror: Mirror, text: str) -> End:
             raise InputError(f"The history starts after {text}; give a later date.")
     elif kind == "release" and not _refs_called(mirror, text):
         if (version := newest_matching(value, list(releases))) is None:
-            raise InputError(f"The repository has no tag for release {value}; give another release, or a commit.")
+            raise InputError(
+                f"The repository has no tag for release {value}; give another release, a commit or a date."
+            )
         commit = releases[version]
     else:
         commit = _named(mirror, value if kind == "name" and not _refs_called(mirror, text) else text)

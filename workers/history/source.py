@@ -61,6 +61,14 @@ class Source:
         return self.address
 
     @property
+    def is_working_copy(self) -> bool:
+        return self.is_local and self._ask("rev-parse", "--is-bare-repository") != "true"
+
+    @property
+    def default_of_origin(self) -> str:
+        return self._ask("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
+
+    @property
     def is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"
 

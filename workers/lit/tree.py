@@ -18,7 +18,7 @@ from app.model.reproducers.run_lines import lit_steps
 from app.model.reproducers.tree_tests import suite_of
 from app.model.spec import MAX_FILE_BYTES, JobSpec
 from app.model.targets import Archived, Release, Sanitizers, Target
-from workers.history.checkout import tree_of
+from workers.history.deriving import commit_for
 from workers.history.mirror import Mirror
 from workers.history.revisions import release_tags
 
@@ -63,9 +63,9 @@ class TreeTests:
 
     def job_at(self, target: Target, spec: JobSpec, needs: Needs) -> tuple[JobSpec, dict[str, bytes]]:
         """The steps and the files that run that revision's copies."""
-        commit, tree = self._revision(target)
-        paths = {path: self.path_at(commit, path) for path in self.paths}
-        present = [path for path in paths.values() if path and self._holds(tree, path)]
+        tree = self._commit_of(target)
+        paths = {path: self.path_at(tree, path) for path in self.paths}
+        present = [path for path in paths.values() if path]
         scripts = [lit_steps(present, may_need_gpu=False)["command"]] if present else []
         if not isinstance(target, Release):  # a commit that lacks a test does not fail it
             absent = (path for path, former in paths.items() if former not in present)
@@ -85,19 +85,17 @@ class TreeTests:
         files |= {f"{suite_of(path)}/lit.site.cfg.py": site for path in present}
         return spec.model_copy(update={spec.reproducer.last_step: "; ".join(scripts)}), files
 
-    def _revision(self, target: Target) -> tuple[str, str]:
-        """Its commit, and its tree."""
+    def _commit_of(self, target: Target) -> str:
         assert not isinstance(target, Sanitizers)
         if isinstance(target, Archived):
             self.mirror.require([target.commit])
-            return target.commit, target.commit
+            return target.commit
         if not isinstance(target, Release):
-            commit = getattr(target, "base", target.key)
-            return commit, tree_of(self.mirror, target)
+            return commit_for(self.mirror, target)
         self.mirror.require([self.named_at])
         if not (tag := release_tags(self.mirror).get(target.version)):
             raise InputError("the repository has no tag for this release, so its tests are unknown")
-        return tag, tag
+        return tag
 
     def _needed(self, tree: str, tests: Sequence[str]) -> Iterator[str]:
         folders = {str(folder) for test in tests for folder in PurePosixPath(test).parents if suite_of(f"{folder}/")}

@@ -14,7 +14,7 @@ from app.jobs.service import Service
 from app.jobs.snapshots import shadowed_so_far, to_weigh
 from app.jobs.submission import folder_of
 from app.model.builds.recipe import Recipe
-from app.model.history import Ends, Line
+from app.model.history import Ends, Inside, Line
 from app.model.nodes import NodeInfo, Requirements
 from app.model.spec import JobSpec
 from app.model.usage import Usage
@@ -28,9 +28,9 @@ from app.secrets import without_secrets
 from workers.building.builder import build
 from workers.context import StoppedError, TaskContext
 from workers.gpus.pool import GpuPool
-from workers.history.changes import changes_along
-from workers.history.checkout import RevertConflictError
-from workers.history.commits import first_parent_range
+from workers.history.changes import changes_along, changes_inside
+from workers.history.commits import first_parent_range, inside_of
+from workers.history.deriving import ConflictError
 from workers.history.descriptions import describe
 from workers.history.mirror import Mirror
 from workers.history.project_source import SourceFetcher
@@ -70,8 +70,8 @@ class Handlers:
             return outcomes.HandedBack()
         except BuildLostError as lost:
             return outcomes.BuildLost(lost.digest)
-        except RevertConflictError:
-            return outcomes.Conflicted()
+        except ConflictError as conflict:
+            return outcomes.Conflicted(str(conflict))
         except InputError as error:
             failed = outcomes.Failed("input", str(error), error.field)
         except (MachineError, OSError) as error:
@@ -107,8 +107,10 @@ class Handlers:
                 return outcomes.Prepared(self._prepare(task.usage).for_releases())
             case tasks.ListCommits():
                 return self._list(task)
+            case tasks.OpenMerge():
+                return self._open(task)
             case tasks.WeighCommits():
-                return self._weigh(task)
+                return outcomes.Weighed(self._hints(task.failing))
             case tasks.BuildTarget():
                 return self._build(task)
             case tasks.RunTarget():
@@ -164,22 +166,27 @@ class Handlers:
         return prepared
 
     def _list(self, task: tasks.ListCommits) -> outcomes.Listed:
-        commits = first_parent_range(self._mirror, task.older, task.newer, self._ends.floor)
+        commits, merges = first_parent_range(self._mirror, task.older, task.newer, self._ends.floor)
         if coverage := self.assignment.coverage:
             commits = commits[coverage.start(len(commits)) :]
         adopt(self.stores.current, self._recipe, commits, self.context)
-        return outcomes.Listed(Line.of(commits, self._spec.seeks_fix))
+        return outcomes.Listed(Line.of(commits, self._spec.seeks_fix, merges & {*commits[1:]}))
 
-    def _weigh(self, task: tasks.WeighCommits) -> outcomes.Weighed:
+    def _open(self, task: tasks.OpenMerge) -> outcomes.Opened:
+        inside = inside_of(self._mirror, task.merges)
+        adopt(self.stores.current, self._recipe, inside.commits, self.context)
+        return outcomes.Opened(inside, self._hints(task.failing, inside) if inside.commits[2:] else Hints())
+
+    def _hints(self, failing: str, inside: Inside | None = None) -> Hints:
         spec, mirror = self.assignment.spec, self._mirror
         with self.service.db.read() as session:
-            line, runs, explanation = to_weigh(session, self._job_id, task.failing)
+            line, runs, explanation = to_weigh(session, self._job_id, failing)
         failure = next(filter(None, (read_failure(run.facts.outcome) for run in runs)), None)
         clues = clues_of(spec, self._recipe.needs, failure, explanation.pass_name if explanation else None)
         self.context.say(f"Clues: {', '.join([*clues.names, *clues.backends]) or 'none'}")
-        changes = changes_along(mirror, line.commits, newest_first=line.is_backwards)
+        changes = changes_inside(mirror, inside) if inside else changes_along(mirror, line.newest_first[::-1])
         dependencies = self.stores.current.dependencies([run.provenance.toolchain for run in runs], self.context)
-        return outcomes.Weighed(Hints.of(changes, clues, dependencies))
+        return Hints.of(changes[::-1] if line.is_backwards else changes, clues, dependencies)
 
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
         assignment, mirror = self.assignment, self._mirror
@@ -226,7 +233,8 @@ class Handlers:
 
     @cached_property
     def _mirror(self) -> Mirror:
-        return Mirror(self.service.settings.home, self._project, self.context)
+        others = self.service.config.others_for(self.assignment.spec)
+        return Mirror(self.service.settings.home, self._project, self.context, others)
 
     @property
     def _project(self) -> Project:

@@ -8,14 +8,16 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from app.errors import InputError, MachineError
-from app.model.history import End, Ends, ReleaseTag
+from app.model.history import Carried, End, Ends, ReleaseTag
 from app.model.mistakes import same_ends, swapped_ends
 from app.model.overrules import check_overrules
 from app.model.revisions import newest_matching, release_in, version_key
 from app.model.spec import JobSpec, Overrule
 from app.queue.outcomes import Prepared
 from workers.context import TaskContext
+from workers.history.carrying import require_carriable, resolve_carried
 from workers.history.driver import clang_at
+from workers.history.forks import releases_of_line, require_on_one_side
 from workers.history.mirror import Mirror
 from workers.history.revisions import is_settled, release_tags, resolve, tagged, trunk
 from workers.history.source import UnreachableError
@@ -31,6 +33,7 @@ class _Revisions(NamedTuple):
     bad: End | None
     tip: str
     overrule: dict[str, Overrule]
+    carried: Carried
 
 
 def resolve_job(preparation: Preparation, mirror: Mirror, known: Ends | None = None) -> Prepared:
@@ -50,26 +53,31 @@ def resolve_job(preparation: Preparation, mirror: Mirror, known: Ends | None = N
     offers = [] if spec.times_the_compiler else _offers(mirror, catalogue, good, bad, tip)
     setup = preparation.setup(catalogue, placement, offers, catalogue.left_out() if offers else {})
     releases = _places_of(mirror, {*setup.archives, *(version for offer in offers for version in offer)}, tip)
+    newer = spec.in_time(good, bad)[1]
+    releases = releases_of_line(mirror, releases, newer.commit if newer else tip)
     return Prepared(setup, ends.model_copy(update={"releases": releases}))
 
 
 def _ends(mirror: Mirror, spec: JobSpec, context: TaskContext) -> Ends:
-    good, bad, tip, overrule = _up_to_date_revisions(mirror, spec, context)
+    good, bad, tip, overrule, carried = _up_to_date_revisions(mirror, spec, context)
 
     def on_bad_side(one: str, other: str) -> bool:
         return mirror.is_ancestor(*spec.in_time(other, one))
 
     check_overrules(overrule, good.commit if good else None, bad.commit if bad else None, on_bad_side)
+    if bad:
+        require_carriable(mirror, carried, bad.commit)
     suspects = _suspects(mirror, spec, context)
     if spec.lit and good and bad:  # such a commit may change nothing that is built, and would be tried last
         span = f"{good.commit}...{bad.commit}"
         suspects += tuple(mirror.git("rev-list", "-2", "--first-parent", span, "--", *spec.lit).split())
     floor = tagged(mirror, f"llvmorg-{OLDEST_MAJOR}-init")
-    return Ends(good=good, bad=bad, tip=tip, floor=floor, overrule=overrule, suspects=tuple(dict.fromkeys(suspects)))
+    suspects = tuple(dict.fromkeys(suspects))
+    return Ends(good=good, bad=bad, tip=tip, floor=floor, overrule=overrule, suspects=suspects, carried=carried)
 
 
 def _up_to_date_revisions(mirror: Mirror, spec: JobSpec, context: TaskContext) -> _Revisions:
-    named = (spec.good, spec.bad, *spec.overrule, *spec.suspects)
+    named = (spec.good, spec.bad, *spec.overrule, *spec.suspects, *spec.build.revert, *spec.build.cherry_pick)
     try:
         if mirror.project.is_local or not all(is_settled(mirror, text) for text in named):
             mirror.update()
@@ -100,7 +108,7 @@ def _revisions(mirror: Mirror, spec: JobSpec) -> _Revisions:
         mirror.require_history(tip, *(end.commit for end in (good, bad) if end))
     _check_order(mirror, spec, good, bad, tip)
     overrule = {resolve_field(mirror, text, "overrule").commit: verdict for text, verdict in spec.overrule.items()}
-    return _Revisions(good, bad, tip, overrule)
+    return _Revisions(good, bad, tip, overrule, resolve_carried(mirror, spec.build))
 
 
 def resolve_field(mirror: Mirror, text: str, field: str) -> End:
@@ -160,6 +168,7 @@ def _check_order(mirror: Mirror, spec: JobSpec, good: End | None, bad: End | Non
         swapped = version_key(older.release) > version_key(newer.release)
     else:
         swapped = mirror.is_ancestor(newer.commit, older.commit)
+    require_on_one_side(mirror, older, newer, tip, spec.in_time("good", "bad")[1])
     if swapped:
         raise swapped_ends(spec)
 

@@ -1,19 +1,20 @@
 """The like evidence laid out on the line of commits, and what it says about where the change lies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from app.criteria.criterion import Tally
-from app.model.history import Line, ReleaseTag
+from app.model.history import End, Inside, Line, ReleaseTag
 from app.model.run import Verdict
 from app.model.spec import Overrule
-from app.model.targets import Commit, Target
+from app.model.targets import Target, Tree
 from app.planner.commits.belief import Belief, Weights
 from app.planner.commits.priors import prior
 from app.planner.commits.reproduce import Reproduction
 from app.planner.evidence import LikeEvidence
+from app.planner.ordering.hints import Hints
 from app.planner.releases.verdicts import Verdicts
 
 T = TypeVar("T")
@@ -36,18 +37,40 @@ class Bisection:
     line: Line
     reproduction: Reproduction
     releases: Verdicts
+    outer: "Bisection | None" = None
+    """For a search inside a merge: the one that found the merge."""
+    inside: Inside | None = None
+
+    def within(self, inside: Inside, hints: Hints) -> "Bisection":
+        """The search among what a merge brought. That merge is all that the window holds."""
+        evidence, snapshot, line = self.evidence, self.evidence.snapshot, inside.line(self.line.is_backwards)
+        trees = evidence.trees.inside(inside, *snapshot.spec.in_time(*map(self.at, self.window)))
+        # Both ends were run, so what the user said of commits outside the merge is not needed here.
+        overrule = {commit: said for commit, said in evidence.ends.overrule.items() if commit not in trees.ends}
+        good, bad = End(commit=line.commits[0]), End(commit=line.commits[-1])
+        ends = evidence.ends.model_copy(update={"good": good, "bad": bad, "releases": (), "overrule": overrule})
+        view = replace(evidence, snapshot=replace(snapshot, ends=ends, line=line, hints=hints), merged=trees)
+        return Bisection(view, line, Reproduction(bad.commit, self.reproduction.criterion), self.releases, self, inside)
+
+    @property
+    def levels(self) -> "list[Bisection]":
+        """From the job's own line to this one."""
+        return [*(self.outer.levels if self.outer else ()), self]
 
     @cached_property
     def last(self) -> int:
         """The search ends at the failing commit that it started from."""
         return self.line.position[self.reproduction.commit]
 
-    def at(self, position: int) -> Commit:
-        return Commit(self.line.commits[position])
+    def at(self, position: int) -> Tree:
+        return self.evidence.at(self.line.commits[position])
 
     def on_line(self, by_target: Mapping[Target, T]) -> dict[int, T]:
+        return self._by_position(self.evidence.by_commit(by_target))
+
+    def _by_position(self, by_commit: Mapping[str, T]) -> dict[int, T]:
         position = self.line.position
-        return {position[t.hash]: v for t, v in by_target.items() if isinstance(t, Commit) and t.hash in position}
+        return {position[commit]: value for commit, value in by_commit.items() if commit in position}
 
     @cached_property
     def measured(self) -> dict[int, Tally]:
@@ -56,7 +79,7 @@ class Bisection:
 
     @cached_property
     def overrules(self) -> dict[int, Overrule]:
-        given = self.on_line({Commit(commit): verdict for commit, verdict in self.evidence.ends.overrule.items()})
+        given = self._by_position(self.evidence.ends.overrule)
         return {position: verdict for position, verdict in given.items() if position < self.last}
 
     @cached_property
@@ -75,7 +98,7 @@ class Bisection:
     @cached_property
     def unrunnable(self) -> set[int]:
         skipped = {position for position, verdict in self.overrules.items() if verdict == "skip"}
-        return skipped | self.on_line(self.evidence.builds.errors).keys()
+        return skipped | {*self.on_line(self.evidence.builds.errors), *self.on_line(self.evidence.conflicts)}
 
     @cached_property
     def stored(self) -> set[int]:
@@ -87,6 +110,8 @@ class Bisection:
         """That each position is the first bad one. Position 0 stands for "nothing in the range is good"."""
         weights = prior(self.last + 1, self._release_positions(), self.evidence.ends.good is not None)
         weights[: self.certain.good + 1] = weights[self.certain.bad + 1 :] = 0
+        if self.outer:  # which has shown that the first is good, and is asked again before each move here
+            weights[0] = 0
         return weights
 
     @cached_property
@@ -101,7 +126,7 @@ class Bisection:
 
     @property
     def confidence(self) -> float:
-        """In the window."""
+        """In the window, if the change lies on this line."""
         return float(self.belief.probability[self.belief.best])
 
     @property

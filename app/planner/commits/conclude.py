@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import prod
 from statistics import median
 
 from app.criteria.criterion import Tally
 from app.model.history import ReleaseTag
 from app.model.result import Suspect
 from app.model.run import Verdict
-from app.model.targets import Commit
 from app.planner.commits.bisection import Bisection, Window
 from app.planner.commits.confirm import Pair
+from app.planner.commits.merges import cause_of, differs_by_its_commit, inside_of, is_the_merge_itself, resolutions_in
 from app.planner.commits.narrow import SURE_TO_NAME, Contradiction
 from app.planner.evidence import Probe
 from app.planner.findings import (
@@ -18,12 +19,14 @@ from app.planner.findings import (
     Contradicted,
     Culprit,
     Edge,
+    Entangled,
     FailsOnAnything,
     Finding,
     GoneOnTrunk,
     Halt,
     NothingGood,
     Obstacle,
+    OtherTests,
     Reason,
     Remark,
     RicherBuilds,
@@ -32,22 +35,46 @@ from app.planner.findings import (
     Untestable,
     UnusedOverrule,
 )
+from app.planner.tasks import OpenMerge
 
 
-def conclude(bisection: Bisection) -> Finding | list[Probe]:
-    """For a window that cannot be narrowed."""
+def conclude(bisection: Bisection) -> Finding | list[Probe] | OpenMerge | Bisection:
+    """For a window that cannot be narrowed. If it holds just a merge, the search goes on inside."""
     good, bad = bisection.window
     if good < 0:
         return _nothing_good(bisection)
     if bad - good > 1:
         return _untestable(bisection)
-    pair = Pair(bisection, bisection.at(good), bisection.at(bad))
+    pair = Pair.of(bisection)
     if doubt := pair.doubt():
         return [doubt] if isinstance(doubt, Probe) else _finding(bisection, doubt, confidence=0)
-    if isinstance(revert := pair.trial_revert(), Probe):
-        return [revert]
-    finding = _finding(bisection, Culprit(revert))
-    return replace(finding, remarks=(*filter(None, [pair.alternated]), *finding.remarks))
+    inside = inside_of(pair) if pair.commit in bisection.line.merges else None
+    if isinstance(inside, OpenMerge | Bisection):
+        return inside
+    reason = inside if isinstance(inside, Probe) else _blame(pair)
+    if isinstance(reason, Probe):
+        return [reason]
+    finding = _finding(bisection, reason)
+    first = [remark for remark in (inside, pair.alternated, _other_tests(pair)) if isinstance(remark, Remark)]
+    return replace(finding, remarks=(*first, *finding.remarks))
+
+
+def _blame(pair: Pair) -> Culprit | Entangled | Probe:
+    """The builds that lie nearest to the pair come first."""
+    if isinstance(is_exact := differs_by_its_commit(pair), Probe):
+        return is_exact
+    revert = pair.trial_revert() if is_exact and not is_the_merge_itself(pair) else None
+    if isinstance(revert, Probe):
+        return revert
+    if isinstance(cause := cause_of(pair) if pair.bisection.outer else None, Probe):
+        return cause
+    return Culprit(revert, cause) if is_exact or cause == "upstream" else Entangled(cause)
+
+
+def _other_tests(pair: Pair) -> OtherTests | None:
+    bisection = pair.bisection
+    tests = bisection.reproduction.criterion.never_failing_in(bisection.evidence.runs_of(pair.bad))
+    return OtherTests(tests) if tests and not bisection.line.is_backwards else None
 
 
 def stopped_early(bisection: Bisection, halt: Halt) -> Finding:
@@ -58,8 +85,7 @@ def stopped_early(bisection: Bisection, halt: Halt) -> Finding:
 
 def suspected(bisection: Bisection, suspect: Suspect) -> Finding:
     base = _edge(bisection, bisection.line.position[suspect.base], "bad")
-    bracket = Bracket((suspect.commit,), bad=base, fixed_in=_fixed_in(bisection))
-    return Finding(Suspected(), bracket, remarks=tuple(_remarks(bisection)), stand_in=bisection.reproduction.unvouched)
+    return _in_the_whole_search(bisection, Suspected(), Bracket((suspect.commit,), bad=base))
 
 
 def contradicted(bisection: Bisection, contradiction: Contradiction) -> Finding:
@@ -72,7 +98,9 @@ def _nothing_good(bisection: Bisection) -> Finding:
     evidence, far_end, bad = bisection.evidence, bisection.line.commits[0], bisection.window.bad
     given = evidence.ends.good
     if bad:
-        finding = _finding(bisection, NothingGood(_obstacle(bisection, bad - 1)), confidence=0)
+        obstacle = _obstacle(bisection, bad - 1)
+        repair = None if bisection.line.is_backwards else _repair(bisection, obstacle)
+        finding = _finding(bisection, NothingGood(obstacle, repair), confidence=0)
         return replace(finding, output=evidence.output_of(far_end), unbuilt=(bisection.line.commits[bad - 1], far_end))
     if bisection.line.is_backwards and far_end == evidence.ends.tip:
         reason = NothingGood("not_fixed")
@@ -86,8 +114,17 @@ def _nothing_good(bisection: Bisection) -> Finding:
 def _untestable(bisection: Bisection) -> Finding:
     good, bad = window = bisection.window
     obstacles = tuple(dict.fromkeys(_obstacle(bisection, position) for position in (good + 1, bad - 1)))
-    finding = _finding(bisection, Untestable(len(bisection.untestable_in(window)), obstacles))
+    repair = _repair(bisection, obstacles[0 if bisection.line.is_backwards else -1])
+    finding = _finding(bisection, Untestable(len(bisection.untestable_in(window)), obstacles, repair))
     return replace(finding, unbuilt=(bisection.line.commits[good + 1], bisection.line.commits[bad - 1]))
+
+
+def _repair(bisection: Bisection, last_obstacle: Obstacle) -> str | None:
+    """The newer edge of the window is the first commit that can be judged again, so it has ended the stretch."""
+    commit = bisection.candidates(bisection.window)[-1]
+    merges = {*bisection.line.merges, *bisection.evidence.trees.merges}
+    is_new = commit not in merges and commit not in bisection.evidence.ends.carried.commits
+    return commit if is_new and last_obstacle.kind in ("unbuildable", "other") else None
 
 
 def _obstacle(bisection: Bisection, position: int) -> Obstacle:
@@ -107,17 +144,31 @@ def _finding(
         confidence,
         _edge(bisection, good, "good") if good >= 0 else None,
         _edge(bisection, bad, "bad"),
-        _fixed_in(bisection),
+        resolutions=() if isinstance(reason, Culprit) else resolutions_in(bisection),
     )
-    return Finding(reason, bracket, remarks=tuple(_remarks(bisection)), stand_in=bisection.reproduction.unvouched)
+    return _in_the_whole_search(bisection, reason, bracket)
+
+
+def _in_the_whole_search(bisection: Bisection, reason: Reason, bracket: Bracket) -> Finding:
+    *outer, _ = levels = bisection.levels
+    whole, (good, bad) = levels[0], levels[0].window
+    bracket = replace(
+        bracket,
+        confidence=bracket.confidence * prod(level.confidence for level in outer),
+        fixed_in=_fixed_in(whole),
+        merges=bisection.evidence.trees.merges,
+        around=(whole.line.commits[good], whole.line.commits[bad]) if outer else None,
+    )
+    return Finding(reason, bracket, remarks=tuple(_remarks(levels)), stand_in=whole.reproduction.unvouched)
 
 
 def _edge(bisection: Bisection, position: int, verdict: Verdict) -> Edge:
-    commit, criterion = bisection.at(position), bisection.reproduction.criterion
-    runs = bisection.evidence.runs_of(commit)
+    tree, criterion = bisection.at(position), bisection.reproduction.criterion
+    runs = bisection.evidence.runs_of(tree)
     numbers = criterion.numbers(runs)
     return Edge(
-        commit.hash,
+        bisection.line.commits[position],
+        tree,
         bisection.measured.get(position, Tally()),
         bisection.overrules.get(position),
         median(numbers) if numbers else None,
@@ -125,18 +176,20 @@ def _edge(bisection: Bisection, position: int, verdict: Verdict) -> Edge:
     )
 
 
-def _remarks(bisection: Bisection) -> Iterator[Remark]:
+def _remarks(levels: Sequence[Bisection]) -> Iterator[Remark]:
+    bisection = levels[0]
     evidence, snapshot, ends = bisection.evidence, bisection.evidence.snapshot, bisection.evidence.ends
     yield from bisection.reproduction.stand_ins
     if evidence.fails_on_anything(bad := bisection.line.commits[bisection.window.bad]) and evidence.recipe_works:
         yield FailsOnAnything(bad)
-    on_trunk = bisection.reproduction.criterion.tally(evidence.runs_of(Commit(ends.tip)))
+    on_trunk = bisection.reproduction.criterion.tally(evidence.runs_of(evidence.at(ends.tip)))
     if not snapshot.spec.seeks_fix and not ends.bad and on_trunk.verdict == "good":
         yield GoneOnTrunk(ends.tip)
+    used = {level.line.commits[position] for level in levels for position in level.overrules}
     for commit, verdict in ends.overrule.items():
         is_confirming = (commit, verdict) == (bisection.reproduction.commit, "bad")
         is_passed_over = verdict == "skip" and commit in bisection.line.position
-        if not (bisection.line.position.get(commit) in bisection.overrules or is_confirming or is_passed_over):
+        if not (commit in used or is_confirming or is_passed_over):
             yield UnusedOverrule(commit)
     if evidence.conditions.configuration != snapshot.configuration:
         yield from [RicherBuilds(b.needs, snapshot.recipe.needs) for b in evidence.builds.built.values() if b.needs][:1]

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from statistics import median
+from typing import Self
 
 from app.model.result import RevertOutcome
-from app.model.run import Run
-from app.model.targets import Commit, Revert
+from app.model.run import Run, Verdict
+from app.model.targets import Derived, Tree
 from app.planner.commits.bisection import Bisection
 from app.planner.evidence import Probe
-from app.planner.findings import Alternated, Withheld
+from app.planner.findings import Alternated, Obstacle, Withheld
 
 # A number or a time that creeps across the line has no one culprit. Its step must be this share of the whole.
 _MIN_STEP = 1 / 3
@@ -18,13 +19,22 @@ _LEAST_LIMIT = 0.5  # seconds; below it, starting the sandbox is all that is mea
 _ROUNDS = 3
 _MOST_ROUNDS = 30  # for a time-out that shows only now and then
 _FAILURES_IN_ALTERNATION = 2
+_FEWEST_RUNS = 2
 
 
 @dataclass(frozen=True)
 class Pair:
     bisection: Bisection
-    good: Commit
-    bad: Commit
+    good: Tree
+    bad: Tree
+    commit: str
+    """By which they differ."""
+
+    @classmethod
+    def of(cls, bisection: Bisection) -> Self:
+        window = bisection.window
+        (commit,) = bisection.candidates(window)
+        return cls(bisection, bisection.at(window.good), bisection.at(window.bad), commit)
 
     def doubt(self) -> Withheld | Probe | None:
         """A reason to withhold blame, or a run that is needed to tell."""
@@ -42,7 +52,7 @@ class Pair:
     @cached_property
     def _depends_on_speed(self) -> bool:
         evidence = self.bisection.evidence
-        if {self.good.hash, self.bad.hash} & evidence.ends.overrule.keys():
+        if {*self.bisection.window} & self.bisection.overrules.keys():
             return False
         runs = [*evidence.runs_of(self.good), *evidence.runs_of(self.bad)]
         return bool(evidence.snapshot.spec.metric) or any(run.outcome.ran_out_of_time for run in runs)
@@ -77,24 +87,30 @@ class Pair:
         # A limit in the job's own script cannot be made longer.
         return Probe(self.bad, patience=evidence.slowdown) if waits else Withheld("nearly_times_out")
 
+    def verdict_on(self, tree: Tree) -> Verdict | Obstacle | Probe:
+        """On a tree beside the line, from as many runs as it took to believe that the good one is good."""
+        evidence = self.bisection.evidence
+        if obstacle := evidence.obstacle_to_tree(tree):
+            return obstacle
+        if not (runs := evidence.runs_of(tree)):
+            return Probe(tree, max(len(evidence.runs_of(self.good)), _FEWEST_RUNS))
+        tally = self.bisection.reproduction.criterion.tally(runs)
+        return Obstacle("other", tally.reason) if tally.verdict == "other" else tally.verdict
+
     def trial_revert(self) -> RevertOutcome | Probe | None:
         """What taking the culprit out of the bad end does."""
-        evidence, reproduction = self.bisection.evidence, self.bisection.reproduction
-        snapshot = evidence.snapshot
-        if self.bisection.line.is_backwards:
+        whole, evidence = self.bisection.levels[0], self.bisection.evidence
+        snapshot, bad_end = evidence.snapshot, whole.at(whole.last)
+        if whole.line.is_backwards:
             return None
-        if self.bad.hash == reproduction.commit:
+        if self.commit == whole.reproduction.commit:
             return "cures"  # the bad end without its last commit is the parent
-        revert = Revert(self.bad.hash, reproduction.commit)
-        if given_up := snapshot.facts.given_up.get(revert):
-            return "conflicts" if given_up.fault == "conflict" else None
-        if evidence.builds.error_of(revert):
-            return "untestable"
-        if not (runs := evidence.runs_of(revert)):
-            # As many runs as it took to believe that the parent is good.
-            probe = Probe(revert, len(evidence.runs_of(self.good)) or 2)
-            # A job that stored builds have answered has no workspace, so this would be a whole build.
-            is_cold = evidence.conditions.configuration != snapshot.configuration or not snapshot.spent.builds
-            return None if evidence.over_budget(probe) or (is_cold and evidence.needs_build(probe)) else probe
-        verdict = reproduction.criterion.tally(runs).verdict
-        return "cures" if verdict == "good" else "does_not_cure" if verdict == "bad" else "untestable"
+        match verdict := self.verdict_on(revert := Derived("revert", self.commit, bad_end.key)):
+            case Obstacle(kind):
+                return "conflicts" if kind == "conflict" else "untestable"
+            case Probe():
+                # A job that stored builds have answered has no workspace, so this would be a whole build.
+                is_cold = evidence.conditions.configuration != snapshot.configuration or not snapshot.spent.builds
+                is_too_dear = evidence.over_budget(verdict) or (is_cold and evidence.needs_build(verdict))
+                return None if is_too_dear or revert in snapshot.facts.given_up else verdict
+        return "cures" if verdict == "good" else "does_not_cure"

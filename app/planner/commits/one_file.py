@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from app.model.run import Run, Verdict
-from app.model.targets import Commit
+from app.model.targets import Tree
 from app.planner.commits.search import CommitSearch
 from app.planner.evidence import LikeEvidence, Probe
-from app.planner.findings import Culprit, Finding, OverBudget, Suspected
+from app.planner.findings import Culprit, Edge, Finding, OverBudget, Suspected
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import Task
 
@@ -39,22 +39,21 @@ class OneFileCheck:
         return self._evidence.tasks_for(unrun) if unrun else []
 
     @cached_property
-    def pair(self) -> dict[Commit, Verdict]:
+    def pair(self) -> dict[Tree, Verdict]:
         """The culprit and its parent, once they are known."""
         move = self.small.move
         if not (isinstance(move, Finding) and move.bracket and move.bracket.good and move.bracket.bad):
             return {}
-        edges: dict[Verdict, str] = {"bad": move.bracket.bad.commit, "good": move.bracket.good.commit}
-        overruled = self.small.evidence.ends.overrule
-        return {Commit(commit): verdict for verdict, commit in edges.items() if commit not in overruled}
+        edges: dict[Verdict, Edge] = {"bad": move.bracket.bad, "good": move.bracket.good}
+        return {edge.tree: verdict for verdict, edge in edges.items() if not edge.overruled}
 
     @property
-    def _good_end(self) -> Commit | None:
+    def _good_end(self) -> Tree | None:
         """Unless the file has passed on a release."""
         evidence, line = self.small.evidence, self.whole.line
         if not (line and evidence.ends.good) or self.small.survey.has_passed or evidence.obstacle_to(line.commits[0]):
             return None
-        return Commit(line.commits[0])
+        return evidence.at(line.commits[0])
 
     @property
     def _pair_differs(self) -> bool:
@@ -66,7 +65,7 @@ class OneFileCheck:
             for run in self._runs_of(commit)
         )
 
-    def _runs_of(self, commit: Commit) -> list[Run]:
+    def _runs_of(self, commit: Tree) -> list[Run]:
         configuration = self.small.evidence.conditions.configuration
         alike = (seen for seen in self.whole.facts.observations if seen.provenance.configuration == configuration)
         return [seen.run for seen in alike if seen.target == commit]

@@ -3,41 +3,53 @@
 import math
 from dataclasses import replace
 
-from app.model.result import CommitVerdict, Progress
-from app.model.targets import Commit
+from app.model.result import CommitVerdict, MergeProgress, Progress
+from app.planner.commits.bisection import Bisection
 from app.planner.commits.search import CommitSearch
+from app.planner.evidence import LikeEvidence
 from app.planner.ordering.costs import BUILD_SECONDS, UNIT_SECONDS
 from app.planner.ordering.guide import Guide
 
 
 def progress_of(search: CommitSearch) -> Progress:
-    line, bisection = search.evidence.snapshot.line, search.bisection
-    commits, verdicts = len(line) if line else None, _verdicts(search)
-    if not (bisection and search.guide):
+    line, guide = search.evidence.snapshot.line, search.guide
+    commits, verdicts = len(line) if line else None, _verdicts(search.evidence, search.bisection)
+    if not guide:
         return Progress(commits=commits, verdicts=verdicts)
-    good, bad = max(bisection.window.good, 0), bisection.window.bad
+    whole, *inner = guide.bisection.levels
+    good, bad = _window(guide.bisection)
     return Progress(
         commits=commits,
-        window=(good, bad),
+        window=_window(whole),
         commits_left=bad - good,
         builds_left=math.ceil(math.log2(max(bad - good, 1))),
-        seconds_left=_seconds_left(search.guide),
+        seconds_left=_seconds_left(guide),
         verdicts=verdicts,
-        suspect=search.guide.suspect,
+        merges=tuple(map(_inside_merge, inner)),
+        suspect=guide.suspect,
     )
 
 
-def _verdicts(search: CommitSearch) -> tuple[CommitVerdict, ...]:
-    evidence, line = search.evidence, search.evidence.snapshot.line
+def _window(bisection: Bisection) -> tuple[int, int]:
+    return max(bisection.window.good, 0), bisection.window.bad
+
+
+def _inside_merge(level: Bisection) -> MergeProgress:
+    verdicts = tuple(verdict for verdict in _verdicts(level.evidence, level) if verdict.position is not None)
+    merge = level.evidence.trees.merges[-1]
+    return MergeProgress(commit=merge, commits=len(level.line), window=_window(level), verdicts=verdicts)
+
+
+def _verdicts(evidence: LikeEvidence, bisection: Bisection | None) -> tuple[CommitVerdict, ...]:
+    line = evidence.snapshot.line
     commits, place = (line.commits, line.position) if line else ((), {})
+    obstacles = {target: error.line for target, error in evidence.builds.errors.items()} | evidence.conflicts
     verdicts = {
-        target.hash: CommitVerdict(
-            commit=target.hash, position=place[target.hash], verdict="unbuildable", reason=e.line
-        )
-        for target, e in evidence.builds.errors.items()
-        if isinstance(target, Commit) and target.hash in place
+        commit: CommitVerdict(commit=commit, position=place[commit], verdict="unbuildable", reason=reason)
+        for commit, reason in evidence.by_commit(obstacles).items()
+        if commit in place
     }
-    for position, tally in search.bisection.measured.items() if search.bisection else ():
+    for position, tally in bisection.measured.items() if bisection else ():
         commit = commits[position]
         verdicts[commit] = CommitVerdict(
             commit=commit,

@@ -11,7 +11,6 @@ from app.criteria.unlearned import EndName
 from app.model.history import Ends, Line
 from app.model.revisions import version_key
 from app.model.spec import JobSpec
-from app.model.targets import Commit
 from app.planner.evidence import LikeEvidence, Probe
 from app.planner.findings import Finding, JobsFault, NothingFails, NotReproduced, Obstacle, StandIn, Unbuildable
 from app.planner.releases.survey import Survey
@@ -53,14 +52,14 @@ def range_up_to(spec: JobSpec, ends: Ends, bad: str) -> ListCommits:
 def _broken_throughout(evidence: LikeEvidence, line: Line) -> list[Probe] | Finding | None:
     """If nothing builds so far, and for one error, the middle and the far end tell whether anything will."""
     builds = evidence.builds
-    errors = {t.hash: error for t, error in builds.errors.items() if isinstance(t, Commit) and t.hash in line.position}
+    errors = {commit: error for commit, error in evidence.by_commit(builds.errors).items() if commit in line.position}
     if len(errors) < 2 or len({error.signature for error in errors.values()}) > 1:
         return None
-    if any(isinstance(target, Commit) and target.hash in line.position for target in builds.built):
+    if any(commit in line.position for commit in evidence.by_commit(builds.built)):
         return None
     far_apart = [line.commits[position] for position in (-1, len(line) // 2, 0)]
     if untried := [commit for commit in far_apart if not evidence.obstacle_to(commit)]:
-        return [Probe(Commit(untried[0]))]
+        return [Probe(evidence.at(untried[0]))]
     commit, error = max(errors.items(), key=lambda item: line.position[item[0]])
     reason = Unbuildable("range", Obstacle("unbuildable", error.line), len(errors))
     return Finding(reason, output=error.log, unbuilt=(commit,))
@@ -84,7 +83,7 @@ def _without_bad_end(evidence: LikeEvidence, survey: Survey) -> Attempt:
         if found := _try(evidence, commit, FIRST_ESTIMATE):
             return found
     obstacle = evidence.obstacle_to(newest)
-    nothing_ran = obstacle and not any(evidence.runs_of(Commit(commit)) for commit in tried)
+    nothing_ran = obstacle and not any(evidence.runs_of(evidence.at(commit)) for commit in tried)
     reason = Unbuildable("range", obstacle, len(tried)) if obstacle and nothing_ran else NothingFails()
     return Finding(reason, output=evidence.output_of(newest), unbuilt=(newest,))
 
@@ -104,16 +103,16 @@ def _try(evidence: LikeEvidence, commit: str, attempts: int) -> Reproduction | l
     """None once the commit has had its attempts without failing."""
     if evidence.obstacle_to(commit) or evidence.ends.overrule.get(commit) == "good":
         return None
-    learned = learn(Samples(evidence.snapshot.spec, evidence.runs_of(Commit(commit))), attempts)
+    learned = learn(Samples(evidence.snapshot.spec, evidence.runs_of(evidence.at(commit))), attempts)
     if isinstance(learned, MoreRuns):
-        return [Probe(Commit(commit), learned.count)]
+        return [Probe(evidence.at(commit), learned.count)]
     return Reproduction(commit, learned) if isinstance(learned, Criterion) else None
 
 
 def _claimed(evidence: LikeEvidence, bad: str, good: str | None = None) -> Samples:
     claimed: frozenset[EndName] = frozenset(("good", "bad") if evidence.ends.bad else ("good",))
-    good_runs = evidence.runs_of(Commit(good)) if good else None
-    return Samples(evidence.snapshot.spec, evidence.runs_of(Commit(bad)), good_runs, claimed)
+    good_runs = evidence.runs_of(evidence.at(good)) if good else None
+    return Samples(evidence.snapshot.spec, evidence.runs_of(evidence.at(bad)), good_runs, claimed)
 
 
 def _at_bad_end(evidence: LikeEvidence, line: Line, survey: Survey) -> Attempt:
@@ -129,7 +128,7 @@ def _at_bad_end(evidence: LikeEvidence, line: Line, survey: Survey) -> Attempt:
     samples = replace(_claimed(evidence, bad, good), elsewhere=on_releases)
     learned, comparison = learn(samples, spec.budget.attempts), comparison_for(samples)
     if isinstance(learned, MoreRuns):
-        return [Probe(Commit(good if learned.end == "good" and good else bad), learned.count)]
+        return [Probe(evidence.at(good if learned.end == "good" and good else bad), learned.count)]
 
     stand_ins = []
     if bad != inward[0]:
@@ -160,7 +159,7 @@ def _is_known_failure(samples: Samples, criterion: Criterion, survey: Survey) ->
 def _once_it_is_not_the_jobs_fault(found: Reproduction, evidence: LikeEvidence, line: Line, survey: Survey) -> Attempt:
     """A failure that a wrong command would cause counts once some toolchain has got past it."""
     criterion = found.criterion
-    run = criterion.example(evidence.runs_of(Commit(found.commit)))
+    run = criterion.example(evidence.runs_of(evidence.at(found.commit)))
     failure, symptom = run and criterion.unasked_failure(run), evidence.snapshot.spec.symptom
     if not (failure and failure.may_be_the_jobs) or (symptom and is_as_quoted(failure, symptom)) or survey.has_passed:
         return found
@@ -170,8 +169,8 @@ def _once_it_is_not_the_jobs_fault(found: Reproduction, evidence: LikeEvidence, 
         return found
     return (
         Finding(JobsFault(failure, len(evidence.runs)))
-        if evidence.runs_of(Commit(far_end))
-        else [Probe(Commit(far_end))]
+        if evidence.runs_of(evidence.at(far_end))
+        else [Probe(evidence.at(far_end))]
     )
 
 
@@ -179,11 +178,13 @@ def _to_prove_the_recipe(evidence: LikeEvidence, line: Line, bad: str) -> list[P
     """If the bad end fails even on trivial input, only another commit can tell its fault from a gap in our build."""
     if evidence.recipe_works or not evidence.fails_on_anything(bad):
         return []
-    if criterion_of(_claimed(evidence, bad)).tally(evidence.runs_of(Commit(bad))).bad:  # its rules ask for that
+    if criterion_of(_claimed(evidence, bad)).tally(evidence.runs_of(evidence.at(bad))).bad:  # its rules ask for that
         return []
     others = (line.commits[position] for position in (0, line.position[bad] // 2))
     untried = (
-        Commit(other) for other in others if not (evidence.obstacle_to(other) or evidence.runs_of(Commit(other)))
+        evidence.at(other)
+        for other in others
+        if not (evidence.obstacle_to(other) or evidence.runs_of(evidence.at(other)))
     )
     return [Probe(commit) for commit in untried][:1]
 
@@ -213,7 +214,7 @@ def _nearest_to_bad_end(evidence: LikeEvidence, inward: Sequence[str]) -> str | 
 
 
 def _shows_no_failure(evidence: LikeEvidence, commit: str) -> bool:
-    runs = evidence.runs_of(Commit(commit))
+    runs = evidence.runs_of(evidence.at(commit))
     return bool(runs) and not criterion_of(_claimed(evidence, commit)).tally(runs).bad
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from app.model.targets import Commit, Revert
+from app.model.targets import Tree
 from app.planner.commits.bisection import Bisection
 from app.planner.commits.conclude import conclude, contradicted, suspected
 from app.planner.commits.narrow import Contradiction, next_move
@@ -16,11 +16,11 @@ from app.planner.ordering.guide import Guide
 from app.planner.releases.survey import Survey
 from app.planner.releases.verdicts import Verdicts
 from app.planner.snapshot import Snapshot
-from app.planner.tasks import BuildTarget, ListCommits, ResolveRevisions, RunTarget, WeighCommits
+from app.planner.tasks import BuildTarget, ListCommits, OpenMerge, ResolveRevisions, RunTarget, WeighCommits
 
 _TOO_SHORT_TO_WEIGH = 3
 
-CommitMove = list[Probe] | ResolveRevisions | ListCommits | WeighCommits | BuildTarget | RunTarget | Finding
+CommitMove = list[Probe] | ResolveRevisions | ListCommits | OpenMerge | WeighCommits | BuildTarget | RunTarget | Finding
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class CommitSearch:
     @classmethod
     def of(cls, snapshot: Snapshot, survey: Survey) -> Self:
         """In the job's own configuration, unless the stored builds of another can answer."""
-        observations = [seen for seen in snapshot.facts.observations if isinstance(seen.target, Commit | Revert)]
+        observations = [seen for seen in snapshot.facts.observations if isinstance(seen.target, Tree)]
         own = cls(LikeEvidence.choose(snapshot, observations, snapshot.configuration), survey)
         for configuration in own._others_to_start_from():
             other = cls(LikeEvidence.choose(snapshot, observations, configuration), survey)
@@ -43,9 +43,9 @@ class CommitSearch:
         """The configurations that have the commit at which the search starts, or are about to."""
         snapshot, ends = self.evidence.snapshot, self.evidence.ends
         if ends.bad and snapshot.line:
-            start = Commit(snapshot.line.commits[-1])
+            start = self.evidence.at(snapshot.line.commits[-1])
         elif not ends.bad and not snapshot.spec.seeks_fix:
-            start = Commit(ends.tip)
+            start = self.evidence.at(ends.tip)
         else:
             return []
         if self.evidence.runs or start in self.evidence.builds.stored or snapshot.spec.metric:
@@ -63,7 +63,7 @@ class CommitSearch:
             return isinstance(move.reason, Culprit | Suspected)
         if isinstance(move, ListCommits):  # the range must be the one that the job's own builds would search
             return move.newer == evidence.ends.tip and bool(evidence.runs)
-        return not isinstance(move, list) or all(map(evidence.is_cheap, move))
+        return not isinstance(move, list) or all(map(self._innermost_evidence.is_cheap, move))
 
     @cached_property
     def _attempt(self) -> Attempt:
@@ -77,37 +77,51 @@ class CommitSearch:
             return None
         return Bisection(self.evidence, line, found, Verdicts(self.survey, found.criterion))
 
-    @cached_property
+    @property
     def guide(self) -> Guide | None:
-        return Guide(self.bisection) if self.bisection else None
+        """Of the innermost merge that the search has entered, if any."""
+        return self._descent[0] if self.bisection else None
+
+    @property
+    def _innermost_evidence(self) -> LikeEvidence:
+        return self.guide.bisection.evidence if self.guide else self.evidence
 
     @cached_property
     def move(self) -> CommitMove:
-        move = self._search() if isinstance(self._attempt, Reproduction) else self._attempt
+        move = self._descent[1] if isinstance(self._attempt, Reproduction) else self._attempt
         if not isinstance(move, Finding):
             return move
-        return self._second_opinions(move.unbuilt) or self._once_its_fix_is_sure(move)
+        return _second_opinions(self._innermost_evidence, move.unbuilt) or self._once_its_fix_is_sure(move)
 
-    def _search(self) -> CommitMove:
-        bisection, guide = self.bisection, self.guide
-        assert bisection and guide
-        if probes := self._second_opinions([stand_in.given for stand_in in bisection.reproduction.stand_ins]):
-            return probes
-        if self.evidence.snapshot.hints is None and len(bisection.line) > _TOO_SHORT_TO_WEIGH:
-            return WeighCommits(failing=bisection.reproduction.commit)
-        if guide.suspect and self.evidence.snapshot.spec.stop_after == "suspect":
-            return suspected(bisection, guide.suspect)
-        move = next_move(bisection, guide)
-        if isinstance(move, list):
-            return move
-        return contradicted(bisection, move) if isinstance(move, Contradiction) else conclude(bisection)
-
-    def _second_opinions(self, unbuilt: Sequence[str]) -> list[Probe]:
-        """Build again what an answer rests on, if its failure may have been the machine's."""
-        probes = (Probe(Commit(commit)) for commit in unbuilt if self.evidence.doubts_failure_of(commit))
-        return [probe for probe in probes if not self.evidence.over_budget(probe)][:1]
+    @cached_property
+    def _descent(self) -> tuple[Guide, CommitMove]:
+        assert self.bisection
+        guide = Guide(self.bisection)
+        while isinstance(move := _move_by(guide), Bisection):
+            guide = Guide(move)
+        return guide, move
 
     def _once_its_fix_is_sure(self, finding: Finding) -> CommitMove:
         fixed_in = finding.bracket and finding.bracket.fixed_in
         repeat = self.bisection.releases.repeat_of(fixed_in) if fixed_in and self.bisection else None
         return self.survey.evidence.task_for(repeat) if repeat else finding
+
+
+def _move_by(guide: Guide) -> CommitMove | Bisection:
+    bisection, evidence, suspect = guide.bisection, guide.bisection.evidence, guide.suspect
+    if probes := _second_opinions(evidence, [stand_in.given for stand_in in bisection.reproduction.stand_ins]):
+        return probes
+    if evidence.snapshot.hints is None and len(bisection.line) > _TOO_SHORT_TO_WEIGH:
+        return WeighCommits(failing=bisection.at(bisection.last).key)
+    if suspect and evidence.snapshot.spec.stop_after == "suspect" and suspect.commit not in bisection.line.merges:
+        return suspected(bisection, suspect)
+    move = next_move(bisection, guide)
+    if isinstance(move, list):
+        return move
+    return contradicted(bisection, move) if isinstance(move, Contradiction) else conclude(bisection)
+
+
+def _second_opinions(evidence: LikeEvidence, unbuilt: Sequence[str]) -> list[Probe]:
+    """Build again what an answer rests on, if its failure may have been the machine's."""
+    probes = (Probe(tree) for tree in map(evidence.at, unbuilt) if evidence.doubts_failure_of(tree))
+    return [probe for probe in probes if not evidence.over_budget(probe)][:1]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.criteria.reading import read_failure
-from app.model.targets import Commit, Release
+from app.model.targets import Release, Tree
 from app.planner.case import Case, Move
 from app.planner.evidence import Probe
 from app.planner.example import Example
@@ -23,7 +23,7 @@ def find_pass_as_a_clue(case: Case) -> Move | None:
     snapshot, example = case.snapshot, case.earliest_example
     if snapshot.explanation or not (example and case.spec.explain and snapshot.recipe.counts_passes):
         return None
-    is_commit = isinstance(example.target, Commit)
+    is_commit = isinstance(example.target, Tree)
     if is_commit and case.commits and isinstance(case.commits.move, Finding):
         return None
     return None if example.evidence.needs_build(Probe(example.target)) else _find_pass(example, SECONDS_DURING_A_SEARCH)

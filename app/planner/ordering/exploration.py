@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from app.model.targets import Revert
+from app.model.targets import Derived
 from app.planner.commits.bisection import Bisection
 from app.planner.evidence import Probe
 from app.planner.ordering.costs import halving, next_probe, shared
@@ -67,7 +67,8 @@ class Exploration:
         trial = guide.reverts.worth_trying(guide.weights, guide.prices, good, bad, guide.best_probe)
         if not trial:
             return []
-        return [Probe(Revert(commits[trial.position], commits[trial.base]), guide.reverts.runs_left(trial))]
+        revert = Derived("revert", commits[trial.position], self.bisection.at(trial.base).key)
+        return [Probe(revert, guide.reverts.runs_left(trial))]
 
     def _likeliest_to_be_needed(self, going: Sequence[int]) -> int | None:
         """After the probes that are under way."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.criteria.criterion import Tally
 from app.model.result import Suspect
-from app.model.targets import Commit, Revert
+from app.model.targets import Derived, Target, tree_of
 from app.planner.commits.belief import Weights
 from app.planner.commits.bisection import Bisection
 from app.planner.ordering.costs import NextProbe, Prices, next_probe
@@ -34,7 +34,7 @@ class Guide:
 
     @cached_property
     def prices(self) -> Prices:
-        runs = self.bisection.evidence.runs_of(Commit(self.bisection.reproduction.commit))
+        runs = self.bisection.evidence.runs_of(self.bisection.at(self.bisection.last))
         # Rounded, so that noise in the timing does not move the probes.
         run_seconds = round(min((run.seconds for run in runs), default=0), -1)
         return Prices(self._hints.masks if self._hints.units else None, self._hints.units, run_seconds)
@@ -48,7 +48,7 @@ class Guide:
         failed = {*snapshot.facts.given_up, *builds.errors}
         tallies, unrun = {}, set()
         for target in {*failed, *builds.stored, *evidence.runs, *snapshot.in_flight}:
-            if not isinstance(target, Revert) or not (trial := self._trial_of(target)):
+            if not (trial := self._trial_of(target)):
                 continue
             if (runs := evidence.runs_of(target)) or target in failed:
                 tallies[trial] = bisection.reproduction.criterion.tally(runs)
@@ -62,12 +62,17 @@ class Guide:
         """While the window holds other commits too."""
         (good, bad), commits = self.bisection.window, self.bisection.line.commits
         cure = self.reverts.cure(good, bad) if self.reverts and bad - good > 1 else None
-        return cure and Suspect(commit=commits[cure.position], base=commits[cure.base])
+        return cure and Suspect(
+            commit=commits[cure.position], base=commits[cure.base], merged=bool(self.bisection.outer)
+        )
 
-    def _trial_of(self, revert: Revert) -> TrialRevert | None:
+    def _trial_of(self, target: Target) -> TrialRevert | None:
         """Another job's trial counts only where this job has seen its base fail."""
         bisection = self.bisection
-        position, base = (bisection.line.position.get(commit, -1) for commit in (revert.commit, revert.base))
+        if not (isinstance(target, Derived) and target.kind == "revert"):
+            return None
+        commits = target.commit, bisection.evidence.trees.commit_of(tree_of(target.base)) or ""
+        position, base = (bisection.line.position.get(commit, -1) for commit in commits)
         counts = 0 < position < base <= bisection.last and bisection.measured.get(base, Tally()).verdict == "bad"
         return TrialRevert(position, base) if counts else None
 

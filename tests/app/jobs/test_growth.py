@@ -10,7 +10,6 @@ from app.db import clock
 from app.db.models import Build, Job
 from app.jobs.listing import Filter, list_jobs
 from app.jobs.submission import cancel
-from app.model.history import Line
 from app.model.targets import Commit
 from culprit.client import Client
 from tests.support.inline import InlineNode
@@ -35,7 +34,7 @@ def test_a_job_finds_its_builds_among_thousands_and_reads_few_others(anywhere, r
     assert (again.conclusion.commit, again.cost.build_cpu_seconds) == (first.conclusion.commit, 0)
     with service.db.read() as session:
         job = session.get_one(Job, again.id)
-        assert len(attempts_for(service, session, job, Line.unpack(job.commits), [])) < 250
+        assert len(attempts_for(service, session, job, job.line, [])) < 250
 
 
 def test_a_brief_result_leaves_out_a_long_list_of_candidates(api, node, repo):

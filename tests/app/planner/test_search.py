@@ -16,7 +16,7 @@ from app.model.builds.needs import infer_needs
 from app.model.evidence import Observation, Provenance
 from app.model.history import End, Ends, Line
 from app.model.spec import Budget, JobSpec
-from app.model.targets import Commit, Revert
+from app.model.targets import Commit, Derived
 from app.planner.findings import Finding
 from app.planner.goals.build_ahead import Coverage, build_ahead
 from app.planner.ordering.clues import Change, Clues, clues_of, likelihood
@@ -160,7 +160,7 @@ def test_a_trial_revert_that_does_not_cure_is_run_once():
     hints = hints_for(400, wide=range(3, 400, 10), likely=[50, 150, 250, 320, 390], factor=50)
     farm = Farm(breaks_at(150), Setting(hints, reverting=lambda index, _: "good" if index == 150 else "bad"))
     farm.bisect(400, BOTH_ENDS)
-    runs = Counter(index_of(seen.target) for seen in farm.observations if isinstance(seen.target, Revert))
+    runs = Counter(index_of(seen.target) for seen in farm.observations if isinstance(seen.target, Derived))
     assert runs.pop(150) > 3 and {*runs.values()} == {1}
 
 

@@ -10,7 +10,7 @@ from app.db.models import Job, Node, TaskRecord, now
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
 from app.model.gpu.equipment import Equipment, Gpu
-from app.model.history import Line
+from app.model.history import pack
 from app.model.result import CommitVerdict, Progress, ReleaseVerdict
 from app.model.targets import Commit
 from app.planner.tasks import BuildTarget
@@ -63,7 +63,7 @@ def test_a_range_of_100000_commits_makes_a_small_true_picture(database, request)
     job_id = node.submit()
     with service.db.write() as session:
         job = session.get(Job, job_id)
-        job.state, job.commits = "running", Line(commits).pack()
+        job.state, job.commits = "running", pack(commits)
         job.releases = (
             ReleaseVerdict(version="17.0.6", verdict="good"),
             ReleaseVerdict(version="18.1.8", verdict="bad"),

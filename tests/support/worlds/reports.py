@@ -14,7 +14,7 @@ from app.model.nodes import NodeInfo
 from app.model.run import Run, Step
 from app.model.setup import Setup
 from app.model.spec import JobSpec
-from app.model.targets import Commit, Release, Revert
+from app.model.targets import Commit, Derived, Release
 from app.planner.snapshot import Facts, Snapshot
 from app.planner.tasks import GivenUp, ListCommits, ListReleases, RunTarget, Task, reproducer_of
 from app.queue.outcomes import Outcome
@@ -147,7 +147,7 @@ class ReportWorld(Farm):
             super().work(tasks)
 
     def run(self, task: RunTarget, node: NodeInfo) -> Run:
-        if isinstance(task.target, Revert):
+        if isinstance(task.target, Derived):
             return RUNS["good"]
         state = self.shows(reproducer_of(task, self.spec).command, task.target)
         return RUNS["good" if state == "crash" and self.is_flaky and self.luck.random() < 0.5 else state]

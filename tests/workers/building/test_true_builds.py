@@ -8,7 +8,7 @@ import pytest
 from app.builds.records import add_build
 from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
-from app.model.targets import Commit, Revert
+from app.model.targets import Commit, Derived
 from tests.support.changes import CHANGES, CMAKE, ChangingHistory, plain_build
 from workers.building.builder import build
 from workers.building.commands import Commands
@@ -85,13 +85,13 @@ def test_a_trial_revert_equals_the_clean_build_of_its_tree(bench):
     first, second = "a header beside the source that hides one", "a header that CMake reads too"
     commits = [bench.history.commit_with(changes) for changes in ([], [first], [first, second], [second], [first])]
     bench.built(commits[2])
-    assert bench.built(Revert(commits[1], commits[2])) == bench.clean(commits[3])
-    assert bench.built(Revert(commits[2], commits[2])) == bench.clean(commits[4])
+    assert bench.built(Derived("revert", commits[1], commits[2])) == bench.clean(commits[3])
+    assert bench.built(Derived("revert", commits[2], commits[2])) == bench.clean(commits[4])
 
 
 def test_reverting_an_empty_commit_changes_nothing(bench):
     commits = [bench.history.commit_with([]) for _ in range(2)]
-    assert bench.built(Revert(commits[1], commits[1])) == bench.built(commits[0])
+    assert bench.built(Derived("revert", commits[1], commits[1])) == bench.built(commits[0])
 
 
 def test_only_what_a_change_reaches_is_done_again(bench):

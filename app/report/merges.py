@@ -1,0 +1,58 @@
+"""What there is to say about merges, and about carried changes."""
+
+from collections.abc import Iterator, Mapping
+
+from app.model.history import Carried, CommitInfo
+from app.model.result import Cause, MergeProgress
+from app.model.wording import shorten
+from app.planner.findings import Bracket
+from app.report.sentences import counted
+
+_NAMED_FILES = 3
+_CAUSES: dict[tuple[Cause, bool], str] = {  # by whether a fix is sought
+    ("upstream", False): "Unmerged it fails too, and its parent passes, so the bug is upstream of the merge.",
+    (
+        "upstream",
+        True,
+    ): "Unmerged it passes too, and its parent fails, so the bug and its fix are upstream of the merge.",
+    ("with_fork", False): "Unmerged it passes, so it fails only together with the fork's side of the merge.",
+    ("with_fork", True): "Unmerged its parent passes, so the failure needs the fork's side of the merge.",
+    (
+        "merge",
+        False,
+    ): "With all that it brought merged again, the failure does not show. The mistake is in the merge itself.",
+    ("merge", True): "With all that it brought merged again, the failure still shows. The fix is in the merge itself.",
+}
+
+
+def entering(merge: MergeProgress, seeks_fix: bool) -> str:
+    first = f"The first commit that {'fixes' if seeks_fix else 'shows'} the failure is a merge, {merge.commit[:12]}"
+    return f"{first}. The search goes on inside it, among {counted(merge.commits - 1, 'commit')}."
+
+
+def came_in_with(merges: tuple[str, ...], described: Mapping[str, CommitInfo], *, is_one: bool) -> Iterator[str]:
+    named = [f"{m[:12]} ({shorten(described[m].subject, 80)})" if m in described else m[:12] for m in merges[::-1]]
+    if named:
+        yield f"{'It' if is_one else 'They'} came in with the merge {', inside '.join(named)}."
+
+
+def cause_in_words(cause: Cause, seeks_fix: bool) -> str:
+    return _CAUSES[cause, seeks_fix]
+
+
+def or_a_resolution(bracket: Bracket) -> Iterator[str]:
+    for inside in bracket.resolutions:
+        files, more = ", ".join(inside.conflicts[:_NAMED_FILES]), len(inside.conflicts) - _NAMED_FILES
+        where = f"{files} and {more} more" if more > 0 else files
+        yield f"Or it is the merge {inside.merges[-1][:12]}, by the way it resolved the conflicts in {where}."
+
+
+def what_was_carried(carried: Carried) -> Iterator[str]:
+    yield from (f"{commit[:12]} was reverted in each commit that holds it." for commit in carried.revert)
+    yield from (f"{commit[:12]} was applied to each commit that lacks it." for commit in carried.cherry_pick)
+
+
+def offer_to_carry(carried: Carried) -> str:
+    commit, field = carried.commits[0][:12], "revert" if carried.revert else "cherry_pick"
+    why = f"start at {commit}, which was later reverted" if carried.revert else f"end at {commit}, which repairs them"
+    return f"The commits that cannot be judged {why}. To search them, resume the job with '{field}' set to {commit}."

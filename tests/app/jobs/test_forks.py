@@ -1,0 +1,152 @@
+"""Searches inside merges, with real git and real builds."""
+
+import pytest
+
+from app.report.document import document_of
+from app.report.markdown import markdown_report
+from app.report.slack import slack_message
+from tests.support.forks import Fork
+from tests.support.inline import InlineNode
+
+
+@pytest.fixture
+def fork(repo):
+    return Fork(repo)
+
+
+@pytest.fixture
+def search(node, fork):
+    return lambda **fields: node.bisect(**{"good": fork.patch, "bad": "fork"} | fields)
+
+
+@pytest.mark.parametrize(("change", "cause"), [("BUG=1", "upstream"), ("HALF=1", "with_fork")])
+def test_names_the_commit_that_a_merge_brought_and_whose_bug_it_is(fork, search, change, cause):
+    fork.harmless("main", 2)
+    before = fork.merge()
+    fork.harmless("main", 2)
+    culprit, _ = fork.on("main", change=change), fork.harmless("main", 2)
+    merge, _ = fork.merge(), fork.on("fork")
+    job = search()
+    end = job.conclusion
+    assert (end.kind, end.commit, end.merges, end.cause) == ("culprit", culprit, (merge,), cause)
+    assert (end.good, end.bad, end.revert) == (before, merge, "cures")
+    assert [(each.commit, each.commits, each.window) for each in job.progress.merges] == [(merge, 6, (2, 3))]
+    for way_out in (" ".join(document_of(job).evidence), markdown_report(job), str(slack_message(job))):
+        assert f"came in with the merge {merge[:12]}" in way_out
+
+
+def test_goes_through_nested_merges_with_the_resolution_of_the_inner_one(fork, search):
+    fork.on("fork", shared="SHARED=fork")
+    fork.on("main", shared="SHARED=upstream")
+    fork.on("main")
+    culprit, _ = fork.on("main", half="HALF=1"), fork.on("main")
+    fork.git("branch", "pull", "fork")
+    inner = fork.merge(into="pull", shared="SHARED=both")
+    fork.on("fork")
+    outer = fork.merge("pull")
+    end = search().conclusion
+    assert (end.commit, end.merges, end.cause) == (culprit, (outer, inner), "with_fork")
+
+
+def test_blames_the_merge_for_what_its_author_added(fork, search):
+    fork.harmless("main", 3)
+    merge = fork.merge(adapted="BUG=1")
+    end = search().conclusion
+    assert (end.commit, end.merges, end.cause) == (merge, (), "merge")
+
+
+def test_a_commit_is_not_blamed_for_the_resolution_of_its_conflict(fork, search):
+    fork.on("fork", shared="SHARED=fork")
+    fork.on("main")
+    conflicting, _ = fork.on("main", shared="SHARED=upstream"), fork.on("main")
+    merge = fork.merge(shared="BUG=1")
+    end = search().conclusion
+    assert (end.kind, end.commit, end.candidates) == ("range", None, (conflicting, merge))
+    assert "resolved the conflicts in parts/shared" in end.summary
+
+
+def test_a_commit_that_conflicts_is_named_if_it_fails_unmerged(fork, search):
+    fork.on("fork", shared="SHARED=fork")
+    culprit, _ = fork.on("main", shared="BUG=1"), fork.on("main")
+    fork.merge(shared="SHARED=fork BUG=1")
+    end = search().conclusion
+    assert (end.commit, end.cause) == (culprit, "upstream")
+
+
+def test_steps_around_conflicts_that_the_real_resolution_does_not_fit(fork, search):
+    fork.on("fork", shared="SHARED=fork")
+    fork.on("main")
+    stretch = [fork.on("main", shared="SHARED=1"), fork.on("main", bug="BUG=1"), fork.on("main", shared="SHARED=2")]
+    fork.on("main")
+    merge = fork.merge(shared="SHARED=both")
+    end = search().conclusion
+    assert (end.kind, end.candidates, end.merges) == ("range", (*stretch, merge), (merge,))
+    assert "merging it conflicts in parts/shared" in end.summary
+    assert end.to_carry is None
+
+
+def test_a_file_that_upstream_renames_keeps_the_forks_change(fork, search):
+    lines = "".join(f"# line {number}\n" for number in range(20))
+    fork.on("main", long=lines)
+    fork.merge()
+    fork.on("fork", long=f"{lines}PATCH=1", patch="")
+    fork.git("checkout", "--quiet", "main")
+    fork.git("mv", "parts/long", "parts/moved")
+    fork.commit("Rename")
+    culprit, _ = fork.on("main", half="HALF=1"), fork.on("main")
+    fork.merge()
+    assert search().conclusion.commit == culprit
+
+
+def test_finds_the_fix_that_a_merge_brought(fork, search):
+    fork.on("main", bug="BUG=1")
+    broken = fork.merge()
+    fork.on("main")
+    fix, _ = fork.on("main", bug=""), fork.on("main")
+    merge = fork.merge()
+    end = search(find="fix", bad=broken, good="fork").conclusion
+    assert (end.commit, end.merges, end.cause) == (fix, (merge,), "upstream")
+
+
+def test_says_why_it_stays_outside_an_octopus_merge(fork, search):
+    fork.git("branch", "third", fork.start)
+    fork.on("third")
+    fork.on("main", bug="BUG=1")
+    merge = fork.merge("main third")
+    end = search().conclusion
+    assert end.commit == merge
+    assert any("over two parents" in note for note in end.notes)
+
+
+def test_an_upstream_commit_as_the_good_end_starts_the_search_just_before_its_merge(fork, search):
+    for _ in range(2):
+        fork.on("main")
+        fork.merge()
+    good, culprit = fork.on("main"), fork.on("main", bug="BUG=1")
+    fork.git("tag", "llvmorg-17.0.1", good)
+    fork.merge()
+    job = search(good="17")
+    assert (job.conclusion.commit, job.progress.commits) == (culprit, 2)
+
+
+def test_refuses_upstreams_release_as_the_end_of_a_range_on_the_fork(fork, open_service, host, home):
+    fork.git("tag", "llvmorg-18.1.0", fork.on("main"))
+    merge = fork.merge()
+    with (home / "culprit.toml").open("a") as config:
+        config.write('trunk = "fork"\n')
+    error = InlineNode(open_service(), host).bisect(good=fork.patch, bad="18").error
+    assert (error.field, f"give {merge[:12]}" in error.message) == ("bad", True)
+
+
+def test_a_second_project_with_the_same_history_builds_nothing(fork, open_service, host, home, tmp_path):
+    fork.on("main")
+    culprit, _ = fork.on("main", half="HALF=1"), fork.on("main")
+    fork.merge()
+    fork.git("clone", "--quiet", "--bare", ".", str(tmp_path / "copy.git"))
+    with (home / "culprit.toml").open("a") as config:
+        config.write(f'[projects.copy]\nrepo = "{tmp_path}/copy.git"\nrelease_channel = ""\n')
+    node = InlineNode(open_service(), host)
+    assert node.bisect(good=fork.patch, bad="fork").cost.builds
+    # Its trunk is the default branch, although it has a `main` too.
+    again = node.bisect(project="copy", good=fork.patch, bad="trunk")
+    assert (again.conclusion.commit, again.cost.builds) == (culprit, 0)
