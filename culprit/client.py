@@ -87,7 +87,10 @@ class Client:
         return self._post("jobs", fields | {"files": encoded}, idempotency_key)
 
     def resume(self, job_id: str, *, idempotency_key: str | None = None, **changes: Any) -> Json:
-        """Go on from a job's evidence. Takes `good`, `bad`, `find`, `stop_after`, `only`, `overrule`, `budget`."""
+        """Go on from a job's evidence.
+
+        Takes `good`, `bad`, `find`, `stop_after`, `only`, `overrule`, `budget`, `revert` and `cherry_pick`.
+        """
         return self._post(f"{_path(job_id)}/resume", changes, idempotency_key)
 
     def cancel(self, job_id: str, *, brief: bool = False) -> Json:

@@ -80,6 +80,8 @@ class Following:
             return
         if end is None or job.state != "finished" or (end.kind == "range" and not end.commits):
             say(f"Go on with: {resume}")
+        elif offer := end.to_carry:
+            say(f"Go on with: {resume} {'--revert' if offer.revert else '--cherry-pick'} {offer.commits[0][:12]}")
         elif any(isinstance(step.target, Sanitizers) for step in job.steps[-1:]) and not end.bad:
             say(f"To go on all the same: {resume} --set sanitize=false")
         elif end.kind == "suspect" or (end.kind == "releases" and (end.good or not end.bad)):

@@ -49,7 +49,9 @@ def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
         fields["bad_when"] = rules
     if flags.good_output:
         fields["good_when"] = {"output": flags.good_output}
-    _apply_settings(fields, flags.set_ or [])
+    carried = {"revert": flags.revert, "cherry_pick": flags.cherry_pick}
+    carrying = [f"build.{name}={json.dumps(commits)}" for name, commits in carried.items() if commits]
+    _apply_settings(fields, [*carrying, *(flags.set_ or [])])
     if not ({"command", "lit", "source"} & fields.keys() or path or flags.file):
         raise InputError("There is no reproducer; give --command, or a job file.")
 

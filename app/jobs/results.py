@@ -29,7 +29,7 @@ class LogPiece(Value):
 # Built once: putting a statement together costs more than running it.
 _OF_JOB = bindparam("job", type_=String)
 _FILE_NAMES = select(func.aggregate_strings(JobFile.name, "\n")).where(JobFile.job_id == _OF_JOB).scalar_subquery()
-_UNSHOWN = ("ends", "setups", "recipe", "commits", "hints", "described", "untried_spec", "words", "candidates")
+_UNSHOWN = ("setups", "recipe", "commits", "merges", "hints", "described", "untried_spec", "words", "candidates")
 _SUBMITTER = select(Token.name).where(Token.id == Job.__table__.c.token_id).scalar_subquery()
 _JOB = select(
     *(c for c in Job.__table__.c if c.name not in _UNSHOWN), _FILE_NAMES.label("files"), _SUBMITTER.label("submitter")

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 
 from sqlalchemy import select
 
-from app.db.models import Job
+from app.db.models import Job, OpenedMerge
 from app.errors import InputError
 from app.jobs.follow_ups import examining, inherited_trial
 from app.jobs.service import Service
 from app.jobs.submission import Origin, Predecessor, files_of, find_job, submit
 from app.model.history import Line
 from app.model.overrules import OverruleChange, changed_overrules, check_overrules
-from app.model.spec import Blankable, Budget, Only, Overrule, RevisionText, StopAfter, Submission
+from app.model.spec import Blankable, Budget, Only, Overrule, Revisions, RevisionText, StopAfter, Submission
 from app.model.value import AnyCase, UserInput
 from app.tokens import name_of
 
@@ -29,6 +29,9 @@ class Changes(UserInput):
     overrule: dict[RevisionText, OverruleChange] = {}
     budget: Budget | None = None
     sanitize: bool | None = None
+    revert: Revisions = ()
+    cherry_pick: Revisions = ()
+    """With `revert`, commits to carry beside the earlier job's. Where it ended in a range, only that is searched."""
 
 
 def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> str:
@@ -40,13 +43,20 @@ def resume(service: Service, job_id: str, changes: Changes, origin: Origin) -> s
         if origin.stored_key and (repeated := session.scalar(same)):
             return repeated
         line, is_own = earlier.line, name_of(session, earlier.token_id) == name_of(session, origin.token_id)
+        insides = session.scalars(select(OpenedMerge.inside).filter_by(job_id=job_id))
+        brought = [commit for inside in insides for commit in inside.commits]
         fields: dict[str, Any] = earlier.spec.model_dump() | {"files": files_of(session, job_id)}
     if earlier.local_repo and not origin.owner:
         raise InputError(f"Job {job_id} ran on a local repository; go on with `culprit resume {job_id}` there.")
     turns = changes.find not in (None, earlier.spec.find)
-    given = changes.model_dump(exclude_none=True, exclude_unset=True)
-    fields |= _ends(earlier, turns) | given | {"budget": fields["budget"] | given.get("budget", {})}
-    fields |= {"overrule": _overrules(earlier, changes, line, turns), "only": None}
+    given = changes.model_dump(exclude_none=True, exclude_unset=True, exclude={"revert", "cherry_pick"})
+    fields |= (
+        _ends(earlier, turns)
+        | _carrying(earlier, changes, turns)
+        | given
+        | {"budget": fields["budget"] | given.get("budget", {})}
+    )
+    fields |= {"overrule": _overrules(earlier, changes, line, brought, turns), "only": None}
     if changes.only:
         fields |= examining(changes.only, changes.bad, earlier)
     if fields["stop_after"] != "releases":
@@ -77,7 +87,19 @@ def _ends(earlier: Job, turns: bool) -> dict[str, Any]:
     return ends
 
 
-def _overrules(earlier: Job, changes: Changes, line: Line | None, turns: bool) -> dict[str, Overrule]:
+def _carrying(earlier: Job, changes: Changes, turns: bool) -> dict[str, Any]:
+    build, end = earlier.spec.build, earlier.conclusion
+    held = earlier.ends.carried if earlier.ends else build
+    carried = {"revert": (*held.revert, *changes.revert), "cherry_pick": (*held.cherry_pick, *changes.cherry_pick)}
+    fields: dict[str, Any] = {"build": build.model_dump() | carried}
+    if (changes.revert or changes.cherry_pick) and end and end.kind == "range" and end.good and not turns:
+        fields |= {"good": end.good, "bad": end.bad}
+    return fields
+
+
+def _overrules(
+    earlier: Job, changes: Changes, line: Line | None, brought: list[str], turns: bool
+) -> dict[str, Overrule]:
     """Where the line is not known, or will be another, a worker checks them with git."""
     held = {} if turns else earlier.ends.overrule if earlier.ends else earlier.spec.overrule
     # The user may call a commit by the name under which it was first overruled.
@@ -85,7 +107,7 @@ def _overrules(earlier: Job, changes: Changes, line: Line | None, turns: bool) -
     wanted = {resolved.get(name, name): verdict for name, verdict in changes.overrule.items()}
     if not (line and earlier.ends) or turns or changes.good or changes.bad:
         return changed_overrules(held, wanted, None)
-    overrules, place = changed_overrules(held, wanted, line), line.position
+    overrules, place = changed_overrules(held, wanted, Line([*dict.fromkeys([*line.commits, *brought])])), line.position
     good = earlier.ends.good.commit if earlier.ends.good else None
     bad = line.commits[-1] if earlier.ends.bad else None
     check_overrules(overrules, good, bad, lambda one, other: {one, other} <= place.keys() and place[one] > place[other])

@@ -336,7 +336,7 @@ def _remark(remark: findings.Remark) -> str:
             return "It is a merge. Runs of it and its parent do not bear out your verdict, so none was made inside it."
         case findings.OtherTests(tests):
             named = ", ".join(tests[:_NAMED_TESTS]) + (" and more" if tests[_NAMED_TESTS:] else "")
-            return f"{counted(len(tests), 'test')} that failed at the bad end passed here: {named}. That has another cause."
+            return f"Another commit must have broken {named}, which still passed here."
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:

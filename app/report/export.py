@@ -27,9 +27,7 @@ _LEFT_OUT = {
 }  # fmt: skip
 
 
-def bundle(
-    spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good: Target | None, bad: Target
-) -> bytes:
+def bundle(spec: JobSpec, criterion: Criterion, files: Mapping[str, bytes], good: Target | None, bad: Target) -> bytes:
     """A zip file. Ours give way to the job's own files of the same name."""
     job = spec.model_dump(mode="json", exclude_defaults=True, exclude=_LEFT_OUT)
     environment = default_compilers(spec, files)

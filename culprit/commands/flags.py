@@ -21,6 +21,10 @@ Find = Annotated[
     str | None, Option(metavar="regression|fix", help="What to look for. For a fix, the bad end is the older one.")
 ]
 StopAfter = Annotated[str | None, Option(metavar="releases|suspect|commit", help="How far to go.")]
+Revert = Annotated[list[str] | None, Option(metavar="REV", help="Undo it in each commit that holds it. Repeatable.")]
+CherryPick = Annotated[
+    list[str] | None, Option(metavar="REV", help="Apply it to each commit that lacks it. Repeatable.")
+]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=JSON", help="Any other field, such as budget.builds=10. Repeatable.")
 ]
@@ -69,6 +73,8 @@ class JobFlags:
     title: Annotated[str | None, Option(help="A name for the job.")] = None
     project: Annotated[str | None, Option(help="One of the configuration's projects; llvm by default.")] = None
     offline: Annotated[bool, Option("--offline", help="Follow no link in a report.")] = False
+    revert: Revert = None
+    cherry_pick: CherryPick = None
     set_: Set = None
 
 

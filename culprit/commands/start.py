@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer, echo
 
 from culprit.commands.flags import (
     Bad,
+    CherryPick,
     Find,
     Good,
     JobFlags,
@@ -14,6 +15,7 @@ from culprit.commands.flags import (
     NoSandbox,
     Remote,
     Repo,
+    Revert,
     Set,
     StopAfter,
     bare_id,
@@ -132,6 +134,8 @@ def resume(
         list[str] | None, Option(metavar="REV=good|bad|skip|withdraw", help="Your own verdict on a commit. Repeatable.")
     ] = None,
     stop_after: StopAfter = None,
+    revert: Revert = None,
+    cherry_pick: CherryPick = None,
     set_: Set = None,
     repo: Repo = None,
     remote: Remote = False,
@@ -144,7 +148,8 @@ def resume(
     from culprit.jobfile import read_changes
 
     verdicts = {revision: verdict for revision, _, verdict in (each.partition("=") for each in overrule or [])}
-    changes = read_changes(set_, good=good, bad=bad, find=find, stop_after=stop_after, overrule=verdicts)
+    carried = {"revert": revert, "cherry_pick": cherry_pick}
+    changes = read_changes(set_, good=good, bad=bad, find=find, stop_after=stop_after, overrule=verdicts, **carried)
     with open_client(remote=remote, sandboxed=not no_sandbox, repo=repo) as client:
         following = Following(client, as_json, is_worked_on_here=not remote)
         raise Exit(following.to_exit_code(client.resume(job_id, **changes)["id"]))

@@ -10,6 +10,7 @@ from app.model.spec import JobSpec
 _COMMITS_PER_MAJOR = 19_000
 # CPU seconds of a first build.
 _LLVM_SECONDS = 3000
+_SUPPORT_SECONDS, _NEED_ONLY_SUPPORT = 150, {"FileCheck", "count", "not", "split-file"}
 _ADDED_SECONDS = {"clang": 3000, "lld": 300, "clang-tools-extra": 2500, "mlir": 4000, "flang": 8000, "AMDGPU": 1000}
 _RUNTIME_SECONDS = 1500
 _OPTIMIZED = 3
@@ -33,5 +34,5 @@ def first_build_of(recipe: Recipe, spec: JobSpec | None) -> FirstBuild | None:
 
 def first_build_seconds(needs: Needs) -> float:
     added = sum(_ADDED_SECONDS.get(part, 0) for part in (*needs.projects, *needs.backends))
-    compiler = (_LLVM_SECONDS + added) * (_OPTIMIZED if needs.optimize else 1)
-    return compiler + _RUNTIME_SECONDS if needs.runtimes else compiler
+    seconds = _SUPPORT_SECONDS if {*needs.tools} <= _NEED_ONLY_SUPPORT else _LLVM_SECONDS + added
+    return seconds * (_OPTIMIZED if needs.optimize else 1) + (_RUNTIME_SECONDS if needs.runtimes else 0)

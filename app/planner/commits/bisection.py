@@ -115,9 +115,19 @@ class Bisection:
         return weights
 
     @cached_property
-    def belief(self) -> Belief:
+    def judged(self) -> dict[int, Tally]:
+        """Inside a merge, each end gets all runs on its side of that. They show how steady the failure is."""
         judged = {position: tally for position, tally in self.tallies.items() if tally.verdict != "other"}
-        return Belief(self.prior, judged | dict.fromkeys({*self.certain} - {-1, self.last}, Tally()))
+        if outer := self.outer:
+            for end, is_bad_side in ((0, False), (self.last, True)):
+                side = [tally for p, tally in outer.judged.items() if (p >= outer.window.bad) == is_bad_side]
+                if side and end in judged:
+                    judged[end] = Tally(sum(tally.bad for tally in side), sum(tally.good for tally in side))
+        return judged
+
+    @cached_property
+    def belief(self) -> Belief:
+        return Belief(self.prior, self.judged | dict.fromkeys({*self.certain} - {-1, self.last}, Tally()))
 
     @cached_property
     def window(self) -> Window:
@@ -131,7 +141,7 @@ class Bisection:
 
     @property
     def is_flaky(self) -> bool:
-        return any(tally.bad and tally.good for tally in self.tallies.values())
+        return any(tally.bad and tally.good for level in self.levels for tally in level.tallies.values())
 
     def untestable_in(self, window: Window) -> list[int]:
         """For a window that holds no verdict of good or bad."""

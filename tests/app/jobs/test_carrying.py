@@ -2,8 +2,6 @@
 
 import pytest
 
-from app.jobs.resuming import Changes, resume
-from app.jobs.submission import Origin
 from tests.support.forks import Fork
 from tests.support.inline import InlineNode
 from tests.support.projects import OTHER
@@ -24,7 +22,7 @@ def hidden_culprit(fork, obstacle):
 
 @pytest.mark.parametrize("obstacle", ["if then", OTHER])
 @pytest.mark.parametrize("field", ["revert", "cherry_pick"])
-def test_offers_what_gets_past_a_stretch_and_then_names_the_commit_inside(fork, node, service, obstacle, field):
+def test_offers_what_gets_past_a_stretch_and_then_names_the_commit_inside(fork, node, obstacle, field):
     breaking, culprit = hidden_culprit(fork, obstacle)
     if field == "revert":
         repair = fork.on("main", f"Undo\n\nThis reverts commit {breaking}.", shared="SHARED=0")
@@ -36,7 +34,7 @@ def test_offers_what_gets_past_a_stretch_and_then_names_the_commit_inside(fork, 
     assert (first.conclusion.kind, getattr(first.conclusion.to_carry, field)) == ("range", (carried,))
     assert f"'{field}' set to {carried[:12]}" in first.conclusion.advice
 
-    end = node.finish(resume(service, first.id, Changes(**{field: carried[:12]}), Origin())).conclusion
+    end = node.go_on(first.id, **{field: carried[:12]}).conclusion
     assert (end.commit, getattr(end.carried, field)) == (culprit, (carried,))
     assert any(note.startswith(carried[:12]) and "each commit" in note for note in end.notes)
 
@@ -64,7 +62,9 @@ def test_carries_a_repair_from_another_of_the_operators_repositories(fork, open_
     repair = fork.on("main", shared="SHARED=0")
     with (home / "culprit.toml").open("a") as config:
         config.write(f'[projects.behind]\nrepo = "{tmp_path}/behind.git"\nrelease_channel = ""\n')
-    job = InlineNode(open_service(), host).bisect(project="behind", good=fork.start, bad="main", build={"cherry_pick": repair})
+    job = InlineNode(open_service(), host).bisect(
+        project="behind", good=fork.start, bad="main", build={"cherry_pick": repair}
+    )
     assert job.conclusion.commit == culprit
 
 

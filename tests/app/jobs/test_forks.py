@@ -32,7 +32,7 @@ def test_names_the_commit_that_a_merge_brought_and_whose_bug_it_is(fork, search,
     assert (end.good, end.bad, end.revert) == (before, merge, "cures")
     assert [(each.commit, each.commits, each.window) for each in job.progress.merges] == [(merge, 6, (2, 3))]
     for way_out in (" ".join(document_of(job).evidence), markdown_report(job), str(slack_message(job))):
-        assert f"came in with the merge {merge[:12]}" in way_out
+        assert f"came in with the merge {merge[:12]}" in way_out.replace("`", "")
 
 
 def test_goes_through_nested_merges_with_the_resolution_of_the_inner_one(fork, search):

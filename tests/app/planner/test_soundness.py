@@ -3,7 +3,7 @@
 import pytest
 
 from app.planner import evidence
-from app.planner.commits import reproduce
+from app.planner.commits import conclude, reproduce
 from app.planner.releases.survey import Survey
 from app.planner.releases.verdicts import Verdicts
 from tests.support.worlds.seeds import world_of
@@ -20,7 +20,8 @@ def test_every_job_ends_and_says_nothing_false(first):
     assert not {seed: found for seed, (_, found) in played.items() if found and not world_of(seed).is_flaky}
     conclusions = [outcome.conclusion for outcome, _ in played.values() if outcome.conclusion]
     assert sum(bool(each.commit) for each in conclusions) > 15
-    assert sum("A regression" in each.summary for each in conclusions) > 5
+    assert sum(bool(each.merges) for each in conclusions) > 5
+    assert sum("A regression" in each.summary for each in conclusions) > 3
 
 
 CONDITIONS = evidence.Conditions
@@ -31,6 +32,8 @@ CONDITIONS = evidence.Conditions
     [
         pytest.param(evidence, "Conditions", lambda configuration, *_: CONDITIONS(configuration), id="mixes nodes"),
         pytest.param(reproduce, "_is_known_failure", lambda *_: True, id="trusts a stand-in"),
+        pytest.param(conclude, "differs_by_its_commit", lambda _: True, id="blames a commit for its resolution"),
+        pytest.param(conclude, "cause_of", lambda _: "upstream", id="blames upstream unseen"),
         pytest.param(Survey, "_doubt", lambda *_: None, id="learns any error"),
         pytest.param(Verdicts, "_why_not_good", lambda *_: None, id="lets a guess judge"),
         pytest.param(Verdicts, "fixed_from", lambda _, version: version, id="ignores newer releases"),
@@ -38,4 +41,4 @@ CONDITIONS = evidence.Conditions
 )
 def test_the_worlds_catch_a_planner_that(monkeypatch, owner, name, careless):
     monkeypatch.setattr(owner, name, careless)
-    assert any(falsehoods_in(range(600)))
+    assert any(falsehoods_in(range(900)))
