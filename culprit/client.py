@@ -124,6 +124,10 @@ class Client:
         """One of the `files` of the job's `explanation` or `reduction`."""
         return self._bytes(f"{_path(job_id)}/artifacts/{quote(name)}")
 
+    def report(self, job_id: str) -> str:
+        """The job as Markdown, for a comment. What it quotes cannot mention anyone."""
+        return self._bytes(f"{_path(job_id)}/report.md").decode()
+
     def export(self, job_id: str) -> bytes:
         """A zip file of the job, with its criterion as a script."""
         return self._bytes(f"{_path(job_id)}/export")

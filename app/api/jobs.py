@@ -6,7 +6,7 @@ from contextlib import aclosing
 from typing import Annotated
 
 from fastapi import Body, Depends, Header, Path, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.api import examples
@@ -20,6 +20,7 @@ from app.jobs.resuming import Changes, resume
 from app.model.result import OPEN_STATES, JobResult, Kind, State
 from app.model.spec import Submission
 from app.model.value import AnyCase, Value
+from app.report.markdown import markdown_report
 from app.tokens import as_seen_by, name_of, require
 
 router = guarded_router("/api/v1/jobs")
@@ -179,3 +180,9 @@ def download_artifact(job_id: JobId, name: str, service: TheService) -> Response
 def export_job(job_id: JobId, service: TheService) -> Response:
     """A zip file of the job's files, a job.toml, and its criterion as a script for `git bisect run` and reducers."""
     return _Bytes(export(service, job_id), headers=_ATTACHMENT)
+
+
+@router.get("/{id}/report.md", response_class=PlainTextResponse, responses=documented(404))
+def report(job: TheJob) -> str:
+    """The job as Markdown, for a comment."""
+    return markdown_report(job)

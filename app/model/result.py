@@ -89,6 +89,8 @@ class ReleaseVerdict(Value):
 
 class CommitVerdict(Value):
     commit: str
+    tree: str = Field(default_factory=lambda fields: fields.get("commit", ""))
+    """What was built for it, as the `subject` of a step names it."""
     position: int | None
     """In the range, counted from its good side."""
     verdict: Verdict
@@ -140,6 +142,11 @@ class Progress(Value):
     suspect: Suspect | None = None
     first_build: FirstBuild | None = None
     """While it waits or runs."""
+
+    @property
+    def searched(self) -> int:
+        """Of how many commits `commits_left` are left."""
+        return (self.merges[-1].commits if self.merges else self.commits or 1) - 1
 
 
 class Trial(Value):

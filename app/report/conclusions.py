@@ -105,7 +105,7 @@ def _to_carry(finding: Finding, described: Mapping[str, CommitInfo]) -> Carried 
 
 def _cause(cause: Cause | Obstacle, spec: JobSpec) -> str:
     if isinstance(cause, Obstacle):
-        return f"Unmerged it cannot be judged ({_obstacle(cause)}), so the failure may or may not need the fork."
+        return f"By itself it cannot be judged ({_obstacle(cause)}), so the failure may or may not need the fork."
     return cause_in_words(cause, spec.seeks_fix)
 
 
@@ -158,7 +158,9 @@ def _words(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
             others = " ".join(or_a_resolution(bracket))
             why = "Runs cannot tell which, since that commit can be merged only with the resolution."
             return Words(
-                "range", f"Either {first}. {others} {why}", "Read the resolution: git show --remerge-diff shows it."
+                "range",
+                f"It may be that {first}. {others} {why}",
+                "Read the resolution: git show --remerge-diff shows it.",
             )
         case findings.Suspected():
             assert bracket.bad

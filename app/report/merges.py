@@ -9,19 +9,15 @@ from app.planner.findings import Bracket
 from app.report.sentences import counted
 
 _NAMED_FILES = 3
-_CAUSES: dict[tuple[Cause, bool], str] = {  # by whether a fix is sought
-    ("upstream", False): "Unmerged it fails too, and its parent passes, so the bug is upstream of the merge.",
-    (
-        "upstream",
-        True,
-    ): "Unmerged it passes too, and its parent fails, so the bug and its fix are upstream of the merge.",
-    ("with_fork", False): "Unmerged it passes, so it fails only together with the fork's side of the merge.",
-    ("with_fork", True): "Unmerged its parent passes, so the failure needs the fork's side of the merge.",
-    (
-        "merge",
-        False,
-    ): "With all that it brought merged again, the failure does not show. The mistake is in the merge itself.",
-    ("merge", True): "With all that it brought merged again, the failure still shows. The fix is in the merge itself.",
+_CAUSES: dict[Cause, str] = {
+    "upstream": "It also fails by itself, without the merge, and its parent passes. So the bug is upstream.",
+    "with_fork": "By itself, without the merge, it passes. So it fails only together with the fork's changes.",
+    "merge": "Merged anew, the commits that it brought do not fail. So the mistake is in the merge itself.",
+}
+_CAUSES_OF_A_FIX: dict[Cause, str] = {
+    "upstream": "It also passes by itself, without the merge, and its parent fails. So the bug was upstream.",
+    "with_fork": "By itself, without the merge, its parent passes. So the failure needed the fork's changes.",
+    "merge": "Merged anew, the commits that it brought still fail. So the fix is in the merge itself.",
 }
 
 
@@ -37,7 +33,7 @@ def came_in_with(merges: tuple[str, ...], described: Mapping[str, CommitInfo], *
 
 
 def cause_in_words(cause: Cause, seeks_fix: bool) -> str:
-    return _CAUSES[cause, seeks_fix]
+    return (_CAUSES_OF_A_FIX if seeks_fix else _CAUSES)[cause]
 
 
 def or_a_resolution(bracket: Bracket) -> Iterator[str]:
@@ -53,6 +49,6 @@ def what_was_carried(carried: Carried) -> Iterator[str]:
 
 
 def offer_to_carry(carried: Carried) -> str:
-    commit, field = carried.commits[0][:12], "revert" if carried.revert else "cherry_pick"
+    commit, how = carried.commits[0][:12], "reverted" if carried.revert else "cherry-picked"
     why = f"start at {commit}, which was later reverted" if carried.revert else f"end at {commit}, which repairs them"
-    return f"The commits that cannot be judged {why}. To search them, resume the job with '{field}' set to {commit}."
+    return f"The commits that cannot be judged {why}. To search them, resume the job with it {how}."

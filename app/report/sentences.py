@@ -29,8 +29,8 @@ def commits_left(progress: Progress) -> str:
     if progress.commits_left is None:
         return ""
     time = f", about {duration(progress.seconds_left)}" if progress.seconds_left else ""
-    commits, where = (progress.merges[-1].commits, " in the merge") if progress.merges else (progress.commits or 1, "")
-    return f"{progress.commits_left} of {commits - 1} commits left{where}{time}"
+    where = " in the merge" if progress.merges else ""
+    return f"{progress.commits_left} of {progress.searched} commits left{where}{time}"
 
 
 def suspicion(suspect: Suspect) -> str:

@@ -48,7 +48,8 @@ def overrule(job_id: str, commit: str, verdict: Annotated[str, Form()], service:
 def resume(job_id: str, form: Sent, service: TheService, token: Caller) -> Response:
     values = values_in(form)
     given: dict[str, Any] = {
-        name: values.get(name) or None for name in ("good", "bad", "find", "stop_after", "only", "sanitize")
+        name: values.get(name) or None
+        for name in ("good", "bad", "find", "stop_after", "only", "sanitize", "revert", "cherry_pick")
     }
     changes = checked(Changes, given | {"budget": budget_from(values) or None}, values)
     try:

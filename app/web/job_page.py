@@ -16,19 +16,19 @@ from app.jobs.results import in_full, job_result, read_logs
 from app.jobs.service import Service
 from app.model.builds.estimate import first_build_of
 from app.model.result import OPEN_STATES, JobResult
-from app.model.targets import Commit
+from app.model.targets import Tree, root_of, tree_of
 from app.report.document import document_of
-from app.report.markdown import markdown_report
 from app.tokens import allows, may_cancel
 from app.web import queries, related
 from app.web.access import Visitor, page_router, unless_public
 from app.web.controls import BUDGETS, in_page_words, with_links
 from app.web.next_steps import can_resume, leads_to_commits, overrules_for
 from app.web.rendering import page
-from app.web.strip import strip_of
+from app.web.strip import strips_of
 
 router = page_router(unless_public)
 _LARGEST_ID = 2**31 - 1
+_TREE = "^((revert|pick|merge):[0-9a-f]{40}:){0,40}[0-9a-f]{40}$"
 _LISTED_CANDIDATES = 8
 
 
@@ -36,12 +36,12 @@ _LISTED_CANDIDATES = 8
 def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: Visitor) -> Response:
     job = job_result(service, job_id, brief=True)
     culprit = job.conclusion.commit if job.conclusion else None
-    probes = [(step.target.hash, step) for step in job.steps if isinstance(step.target, Commit)]
-    last_steps = {commit: step.id for commit, step in probes}
-    running = [commit for commit, step in probes if step.state == "running"]
+    probes = [(step.target, step) for step in job.steps if isinstance(step.target, Tree)]
+    last_steps = {tree.key: step.id for tree, step in probes}
+    running = {root_of(tree): step for tree, step in probes if step.state == "running" and not job.progress.merges}
     # A job's link is the key to a public page, so the public is shown no other job's.
     is_local, ends, recipe, positions, alike = queries.job_extras(
-        service, job.id, running, culprit if visitor else None
+        service, job.id, [*running], culprit if visitor else None
     )
     may_act = visitor is not None and allows(visitor, "submit")
     project = service.config.projects.get(job.spec.project, Project())
@@ -56,7 +56,7 @@ def job_page(request: Request, job_id: api.JobId, service: TheService, visitor: 
         document=document_of(job),
         live=_may_change(job),
         web=None if is_local else project.web_url,
-        strip=strip_of(job, positions, last_steps),
+        strips=strips_of(job, {place: running[commit] for commit, place in positions.items()}),
         last_steps=last_steps,
         alike=alike,
         may_act=may_act,
@@ -97,20 +97,16 @@ def step_log(
 
 
 @router.get("/jobs/{id}/commits/{commit}/log", response_class=PlainTextResponse)
-def commit_log(job_id: api.JobId, commit: Annotated[str, Path(pattern="^[0-9a-f]{40}$")], service: TheService) -> str:
+def commit_log(job_id: api.JobId, commit: Annotated[str, Path(pattern=_TREE)], service: TheService) -> str:
     """For a verdict that none of this job's own steps gave."""
-    return related.evidence_on(service, job_id, Commit(commit)) or "Nothing was built or run for this verdict.\n"
-
-
-@router.get("/jobs/{id}/report.md", response_class=PlainTextResponse)
-def report(job: api.TheJob) -> str:
-    return markdown_report(job)
+    return related.evidence_on(service, job_id, tree_of(commit)) or "Nothing was built or run for this verdict.\n"
 
 
 class _Text(StreamingResponse):
     media_type = "text/plain"
 
 
+router.add_api_route("/jobs/{id}/report.md", api.report, response_class=PlainTextResponse)
 router.add_api_route("/jobs/{id}/log", api.download_logs, response_class=_Text)
 router.add_api_route("/jobs/{id}/files/{name:path}", api.download_file)
 router.add_api_route("/jobs/{id}/artifacts/{name}", api.download_artifact)

@@ -8,7 +8,7 @@ from app.db.models import Build, Job, RunRecord
 from app.jobs.service import Service
 from app.jobs.submission import find_job
 from app.model.result import JobResult, State
-from app.model.targets import Commit
+from app.model.targets import Tree
 
 _MOST_SUCCESSORS = 10
 _MOST_RUNS = 20
@@ -32,7 +32,7 @@ def successors(service: Service, job: JobResult) -> list[Successor]:
     ]
 
 
-def evidence_on(service: Service, job_id: str, commit: Commit) -> str:
+def evidence_on(service: Service, job_id: str, commit: Tree) -> str:
     """What the commit printed in the job's runs, inherited or not, or else in the build that failed."""
     with service.db.read() as session:
         job = find_job(session, job_id)
@@ -45,7 +45,8 @@ def evidence_on(service: Service, job_id: str, commit: Commit) -> str:
                 for step in run.steps
             )
         # Builds are shared by all projects, and a public page must show no other's.
-        if not (job.recipe and any(verdict.commit == commit.hash for verdict in job.progress.verdicts)):
+        verdicts = [*job.progress.verdicts, *(verdict for merge in job.progress.merges for verdict in merge.verdicts)]
+        if not (job.recipe and any(verdict.tree == commit.key for verdict in verdicts)):
             return ""
         failed = select(Build.output).filter_by(family=job.recipe.family, target=commit, digest=None)
         return session.scalar(failed.order_by(Build.id.desc()).limit(1)) or ""

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.db.models import now
 from app.model.result import OPEN_STATES
 from app.report import sentences
+from app.report.merges import entering
 from app.tokens import allows
 from app.web import controls
 from app.web.access import secured, signed_in_as
@@ -41,7 +42,7 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals |= {"first_build": sentences.first_build, "OPEN_STATES": OPEN_STATES}
+templates.globals |= {"first_build": sentences.first_build, "entering": entering, "OPEN_STATES": OPEN_STATES}
 templates.globals |= {"allows": allows, "LABELS": controls.LABELS, "BUDGETS": controls.BUDGETS}
 templates.filters |= {
     "in_page_words": controls.in_page_words,

@@ -1,9 +1,10 @@
 """The picture of a job's range. Its size follows the number of probes, not of commits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from app.model.result import JobResult
+from app.model.result import CommitVerdict, JobResult, MergeProgress, Progress, WorkStep
+from app.model.targets import root_of, tree_of
 from app.report.sentences import verdict
 
 
@@ -20,6 +21,12 @@ class Mark(NamedTuple):
 
 
 class Strip(NamedTuple):
+    """Of the job's own line, or of what a merge brought."""
+
+    merge: str | None
+    prefix: str
+    """Of its elements' ids. A commit may stand on two strips."""
+    verdicts: Sequence[CommitVerdict]
     last: int
     good: float
     bad: float
@@ -27,23 +34,29 @@ class Strip(NamedTuple):
     marks: list[Mark]
 
 
-def strip_of(job: JobResult, under_test: Mapping[str, int], steps: Mapping[str, int]) -> Strip | None:
-    """`under_test` has the positions of the commits that are being built or run, and `steps` their steps' ids."""
-    progress = job.progress
-    if not progress.commits or progress.commits < 2:
-        return None
-    last = progress.commits - 1
-    probes = {position: (commit, "testing", f"step-{steps[commit]}") for commit, position in under_test.items()}
-    for judged in progress.verdicts:
-        if judged.position is not None:
-            probes[judged.position] = (judged.commit, verdict(judged), f"commit-{judged.commit}")
-    blamed = job.conclusion and job.conclusion.commit
-    marks = [
-        Mark(commit, word, anchor, commit == blamed, _share(position, last), _share(number + 0.5, len(probes)))
-        for number, (position, (commit, word, anchor)) in enumerate(sorted(probes.items()))
-    ]
-    good, bad = progress.window or (0, last)
-    return Strip(last, _share(good, last), _share(bad, last), marks)
+def strips_of(job: JobResult, under_test: Mapping[int, WorkStep]) -> list[Strip]:
+    """`under_test` has the steps that are building or running commits of the job's own line, by position."""
+    progress, culprit = job.progress, job.conclusion and job.conclusion.commit
+    levels: list[Progress | MergeProgress] = [progress, *progress.merges]
+    strips = []
+    for depth, level in enumerate(levels):
+        prefix, last = f"merge-{depth}-" if depth else "", max((level.commits or 0) - 1, 1)
+        probes = {} if depth else {place: _testing(step) for place, step in under_test.items()}
+        for judged in level.verdicts:
+            if judged.position is not None:
+                probes[judged.position] = (judged.commit, verdict(judged), f"{prefix}commit-{judged.commit}")
+        blamed = progress.merges[depth].commit if progress.merges[depth:] else culprit
+        marks = [
+            Mark(commit, word, anchor, commit == blamed, _share(position, last), _share(number + 0.5, len(probes)))
+            for number, (position, (commit, word, anchor)) in enumerate(sorted(probes.items()))
+        ]
+        merge, (good, bad) = progress.merges[depth - 1].commit if depth else None, level.window or (0, last)
+        strips.append(Strip(merge, prefix, level.verdicts, last, _share(good, last), _share(bad, last), marks))
+    return strips
+
+
+def _testing(step: WorkStep) -> tuple[str, str, str]:
+    return root_of(tree_of(step.subject)), "testing", f"step-{step.id}"
 
 
 def _share(part: float, whole: int) -> float:

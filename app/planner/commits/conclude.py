@@ -63,7 +63,8 @@ def _blame(pair: Pair) -> Culprit | Entangled | Probe:
     """The builds that lie nearest to the pair come first."""
     if isinstance(is_exact := differs_by_its_commit(pair), Probe):
         return is_exact
-    revert = pair.trial_revert() if is_exact and not is_the_merge_itself(pair) else None
+    could_cure = is_exact and not is_the_merge_itself(pair) and not _other_tests(pair)
+    revert = pair.trial_revert() if could_cure else None
     if isinstance(revert, Probe):
         return revert
     if isinstance(cause := cause_of(pair) if pair.bisection.outer else None, Probe):

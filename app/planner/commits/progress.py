@@ -62,7 +62,8 @@ def _verdicts(evidence: LikeEvidence, bisection: Bisection | None) -> tuple[Comm
     for commit, said in evidence.ends.overrule.items():
         verdict = "other" if said == "skip" else said
         verdicts[commit] = CommitVerdict(commit=commit, position=place.get(commit), verdict=verdict, overruled=True)
-    return tuple(sorted(verdicts.values(), key=lambda verdict: verdict.position or 0))
+    with_trees = (each.model_copy(update={"tree": evidence.at(commit).key}) for commit, each in verdicts.items())
+    return tuple(sorted(with_trees, key=lambda verdict: verdict.position or 0))
 
 
 def _seconds_left(guide: Guide) -> float | None:

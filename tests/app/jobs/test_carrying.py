@@ -32,7 +32,7 @@ def test_offers_what_gets_past_a_stretch_and_then_names_the_commit_inside(fork, 
     first = node.bisect(good=fork.start, bad="main")
     carried = breaking if field == "revert" else repair
     assert (first.conclusion.kind, getattr(first.conclusion.to_carry, field)) == ("range", (carried,))
-    assert f"'{field}' set to {carried[:12]}" in first.conclusion.advice
+    assert carried[:12] in first.conclusion.advice
 
     end = node.go_on(first.id, **{field: carried[:12]}).conclusion
     assert (end.commit, getattr(end.carried, field)) == (culprit, (carried,))

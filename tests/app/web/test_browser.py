@@ -13,6 +13,7 @@ from app.queue import leases
 from app.tokens import revoke_tokens
 from tests.app.web.using import REPORT, arrive, field, press, stored_files
 from tests.support.crashes import CRASHING_IR, RELEASES, padding
+from tests.support.forks import Fork
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.releases import list_releases
@@ -301,3 +302,20 @@ def test_the_page_shows_each_releases_output_and_the_pass_and_reduces(home, serv
     with page.expect_download() as download:
         page.get_by_role("link", name="Download reduced.zip").click()
     assert b"@pad" not in zipfile.ZipFile(download.value.path()).read("a.ll")
+
+
+def test_shows_both_levels_of_a_search_inside_a_merge_and_offers_to_carry_a_repair(site, page, node, repo):
+    fork = Fork(repo)
+    fork.on("main", shared="if then")
+    culprit, repair = fork.on("main", half="HALF=1"), fork.on("main", shared="SHARED=0")
+    merge = fork.merge()
+    page.goto(f"{site.url}/jobs/{node.bisect(good=fork.patch, bad='fork').id}")
+    press(page, f"Go on with {repair[:12]} applied")
+    expect(page.locator("#answer h2")).to_have_text("In the queue")
+    node.until(page.url.rpartition("/")[2], lambda job: job.progress.merges)
+    expect(page.locator("#merge")).to_contain_text(f"is a merge, {merge[:12]}")
+    node.finish(page.url.rpartition("/")[2])
+    expect(page.locator("#merge-1-strip li.blamed")).to_have_id(f"merge-1-mark-{culprit}")
+    expect(page.locator("#strip li.blamed")).to_have_id(f"mark-{merge}")
+    expect(page.locator(f"#merge-1-commit-{culprit}")).to_contain_text("bad")
+    page.screenshot(path="/tmp/merge.png", full_page=True)
