@@ -69,8 +69,8 @@ class Derived:
     def __str__(self) -> str:
         base = tree_of(self.base)
         if self.kind == "merge":
-            return f"{root_of(base)[:12]} merged"
-        return f"{base} {'without' if self.kind == 'revert' else 'with'} {self.commit[:12]}"
+            return f"{root_of(base)[:12]} (merged)"
+        return f"{base} {'without' if self.kind == 'revert' else 'plus'} {self.commit[:12]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +96,10 @@ Buildable = Annotated[Tree, Field(discriminator="kind")]
 def root_of(tree: Tree) -> str:
     """The commit that it is made from, before any change."""
     return tree.key.rpartition(":")[2]
+
+
+def is_merged(tree: Tree) -> bool:
+    return "merge:" in tree.key
 
 
 def tree_of(key: str) -> Tree:

@@ -8,7 +8,7 @@ from app.model.builds.needs import Needs
 from app.model.history import Carried, CommitInfo
 from app.model.result import Cause, Conclusion, Explanation, Kind, Problem, Suspect, Trial
 from app.model.spec import JobSpec
-from app.model.targets import root_of
+from app.model.targets import is_merged, root_of
 from app.planner import findings
 from app.planner.findings import Bracket, Edge, Finding, Obstacle, OverBudget, StandIn
 from app.report.ends import ends_advice, why_no_criterion
@@ -303,7 +303,7 @@ def _obstacle(obstacle: Obstacle) -> str:
 def _edge(edge: Edge) -> str:
     if edge.overruled:
         return f"{edge.commit[:12]} counts as {edge.overruled} because you said so."
-    name = edge.tree if "merge:" in edge.tree.key else root_of(edge.tree)[:12]
+    name = root_of(edge.tree)[:12] + (" (merged)" if is_merged(edge.tree) else "")
     if edge.measured is not None:
         return f"{name} measured {edge.measured:.6g}."
     return f"{name} failed in {edge.tally.bad} of {counted(edge.tally.runs, 'run')}."

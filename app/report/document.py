@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.model.history import CommitInfo
 from app.model.result import OPEN_STATES, Conclusion, JobResult, ReleaseVerdict
 from app.model.run import Verdict
+from app.model.targets import root_of, tree_of
 from app.report.merges import entering
 from app.report.sentences import commits_left, counted, duration, first_build, suspicion
 
@@ -112,8 +113,9 @@ def _status(job: JobResult) -> list[str]:
 
 
 def _outputs(end: Conclusion) -> list[Output]:
-    outputs = [] if end.output is None else [Output("bad" if end.bad else "other", end.bad, end.output)]
-    return outputs if end.good_output is None else [*outputs, Output("good", end.good, end.good_output)]
+    good, bad = (root_of(tree_of(key)) if key else None for key in (end.good_tree, end.bad_tree))
+    outputs = [] if end.output is None else [Output("bad" if end.bad else "other", bad or end.bad, end.output)]
+    return outputs if end.good_output is None else [*outputs, Output("good", good or end.good, end.good_output)]
 
 
 def heading(job: JobResult) -> str:

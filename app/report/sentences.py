@@ -34,7 +34,7 @@ def commits_left(progress: Progress) -> str:
 
 
 def suspicion(suspect: Suspect) -> str:
-    base = f"{suspect.base[:12]} merged" if suspect.merged else suspect.base[:12]
+    base = f"{suspect.base[:12]} (merged)" if suspect.merged else suspect.base[:12]
     return f"{suspect.commit[:12]} is a suspect: with it reverted, {base} no longer fails."
 
 

@@ -35,7 +35,7 @@ def told(slack, monkeypatch):
 
 
 def test_tests_that_one_commit_broke_get_one_answer_and_the_others_their_own(told, service, api, start, repo, tmp_path):
-    tests = {f"llvm/test/CodeGen/{name}.ll": f"; RUN: %compile | grep {name}\n" for name in "abc"}
+    tests = {f"llvm/test/CodeGen/{name}.ll": f"; RUN: llc | grep {name}\n" for name in "abc"}
     history = make_history(repo, ["echo a b c"], TREE | tests)
     for number, printed in enumerate(["a b c", "c", "c", "none"]):
         history.commit(f"Change {number}", tool_files(f"echo {printed}", number))

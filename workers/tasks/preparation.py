@@ -82,6 +82,8 @@ class Preparation:
             if mistake := next(mistakes_in_tools(self.spec, self.files), None):
                 raise mistake
             needs = infer_needs(with_used_tools(self.spec, self.usage), self.files, self._commands)
+            if self.spec.lit and not needs.tools:  # Ninja would build all of LLVM
+                raise InputError("The tests' RUN: lines name none of LLVM's tools; list those in 'build.tools'.", "lit")
         recipe = Recipe(name=name, needs=needs, cmake_args=self.project.cmake_args, build_tools=self.build_tools)
         return recipe.model_copy(update={"instructions": instructions_for(name, needs)})
 

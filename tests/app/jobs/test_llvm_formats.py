@@ -91,6 +91,12 @@ def test_each_commit_runs_its_own_copy_of_a_test_of_the_tree(node, repo, changes
     assert {path.name for path in node.host.home.glob("workspaces/*/build/bin/*")} == {"llc", "llvm-as"}
 
 
+def test_a_test_that_names_no_tool_is_refused_before_any_build(node, repo):
+    tree_with(repo, [("old", "old")]).commit("Hide the tool", {TEST: "; RUN: %compile\n"})
+    job = node.bisect(command="", lit=[TEST], good="main~1", bad="main")
+    assert (job.error.field, job.cost.builds) == ("lit", 0) and "build.tools" in job.error.message
+
+
 def test_a_mistyped_test_is_refused_before_any_build(node, repo):
     tree_with(repo, [("old", "old")])
     job = node.bisect(command="", lit=["llvm/test/CodeGen/b.ll"], good="main~1", bad="main")

@@ -318,4 +318,3 @@ def test_shows_both_levels_of_a_search_inside_a_merge_and_offers_to_carry_a_repa
     expect(page.locator("#merge-1-strip li.blamed")).to_have_id(f"merge-1-mark-{culprit}")
     expect(page.locator("#strip li.blamed")).to_have_id(f"mark-{merge}")
     expect(page.locator(f"#merge-1-commit-{culprit}")).to_contain_text("bad")
-    page.screenshot(path="/tmp/merge.png", full_page=True)
