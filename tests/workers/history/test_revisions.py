@@ -115,7 +115,7 @@ def test_a_good_release_whose_branch_point_fails(node, repo):
     history.git("tag", "llvmorg-16.0.6", branch_off(history, history.commits[1], "release/16.x", [GOOD])[-1])
     found = node.bisect(good="16", bad="trunk").conclusion
     assert found.kind == "no_good_revision"
-    assert f"where that forks, at {history.commits[1][:12]}" in found.summary
+    assert f"where the two meet, at {history.commits[1][:12]}" in found.summary
 
 
 def test_the_fix_of_a_backport_is_not_looked_for_on_main(node, repo):
@@ -125,12 +125,25 @@ def test_the_fix_of_a_backport_is_not_looked_for_on_main(node, repo):
     assert (found.kind, "is on another branch" in found.summary) == ("not_reproduced", True)
 
 
-def test_only_first_parents_are_searched(node, repo):
+def test_the_search_goes_on_inside_a_merged_branch(node, repo):
     history = make_history(repo, [GOOD] * 3)
     side = branch_off(history, history.commits[1], "feature", [GOOD, BAD, BAD])
     history.git("merge", "--quiet", "--no-edit", "--strategy-option=theirs", "feature")
     merge = history.git("rev-parse", "HEAD")
     history.commit("Later", {"stamp": "# later\n"})
     job = node.bisect(good=history.commits[0], bad="main")
-    assert (job.conclusion.commit, "tool.sh" in job.conclusion.commits[0].files) == (merge, True)
-    assert not {step.subject for step in job.steps} & set(side)
+    assert (job.conclusion.commit, job.conclusion.merges) == (side[1], (merge,))
+
+
+@pytest.mark.parametrize("clone", [["--bare"], []])
+def test_trunk_is_the_default_branch_of_a_fork_that_also_has_main(tmp_path, clone):
+    history = make_history(tmp_path / "remote", [GOOD] * 2)
+    history.git("checkout", "--quiet", "-b", "amd-staging")
+    tip = history.commit("The fork's own")
+    history.git("clone", "--quiet", *clone, ".", str(tmp_path / "clone"))
+    if not clone:  # what is checked out in a working copy does not count
+        history.git("-C", str(tmp_path / "clone"), "checkout", "--quiet", "main")
+    for repo in (str(tmp_path / "clone"), f"file://{history.folder}"):
+        mirror = Mirror(tmp_path / "home", Project(repo=repo), TaskContext())
+        mirror.update()
+        assert resolve(mirror, "trunk").commit == tip
