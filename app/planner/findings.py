@@ -322,6 +322,11 @@ class Finding:
         return tuple(dict.fromkeys([*self.bracket.candidates, *resolving]))
 
     @property
+    def has_one_commit(self) -> bool:
+        """The search got as far as any could."""
+        return isinstance(self.reason, Culprit | Entangled | Suspected)
+
+    @property
     def merges(self) -> tuple[str, ...]:
         """Those that brought the candidates in."""
         bracket = self.bracket or Bracket(())

@@ -14,10 +14,10 @@ from app.planner.tasks import OpenMerge
 def inside_of(pair: Pair) -> Bisection | OpenMerge | Probe | Unopened:
     bisection, evidence = pair.bisection, pair.bisection.evidence
     # An edge that the user overruled may never have run, and each probe inside is held against these two.
-    for edge, verdict in ((pair.bad, "bad"), (pair.good, "good")):
-        if isinstance(seen := pair.verdict_on(edge), Probe):
+    for position in filter(bisection.overrules.get, bisection.window):
+        if isinstance(seen := pair.verdict_on(bisection.at(position)), Probe):
             return seen
-        if seen != verdict:
+        if seen != bisection.overrules[position]:
             return Unopened("overruled")
     if not (opened := evidence.snapshot.opened.get(pair.commit)):
         return OpenMerge(merges=(*evidence.trees.merges, pair.commit), failing=pair.bad.key)

@@ -7,7 +7,7 @@ from app.model.run import Run, Verdict
 from app.model.targets import Tree
 from app.planner.commits.search import CommitSearch
 from app.planner.evidence import LikeEvidence, Probe
-from app.planner.findings import Culprit, Edge, Finding, OverBudget, Suspected
+from app.planner.findings import Edge, Finding, OverBudget
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import Task
 
@@ -21,7 +21,7 @@ class OneFileCheck:
     def is_refuted(self) -> bool:
         """Then the project itself is searched. The builds so far still serve."""
         move, good = self.small.move, self._good_end
-        if isinstance(move, Finding) and not isinstance(move.reason, Culprit | Suspected):
+        if isinstance(move, Finding) and not move.has_one_commit:
             return True
         if good and self.small.bisection and self.small.evidence.runs_of(good):
             return self.small.bisection.measured[0].verdict != "good" or self._pair_differs

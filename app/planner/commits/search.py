@@ -11,7 +11,7 @@ from app.planner.commits.conclude import conclude, contradicted, suspected
 from app.planner.commits.narrow import Contradiction, next_move
 from app.planner.commits.reproduce import Attempt, Reproduction, reproduce
 from app.planner.evidence import LikeEvidence, Probe
-from app.planner.findings import Culprit, Finding, Suspected
+from app.planner.findings import Finding
 from app.planner.ordering.guide import Guide
 from app.planner.releases.survey import Survey
 from app.planner.releases.verdicts import Verdicts
@@ -60,7 +60,7 @@ class CommitSearch:
         if evidence.is_too_slow or (self.bisection and self.bisection.reproduction.is_by_comparison):
             return False
         if isinstance(move, Finding):
-            return isinstance(move.reason, Culprit | Suspected)
+            return move.has_one_commit
         if isinstance(move, ListCommits):  # the range must be the one that the job's own builds would search
             return move.newer == evidence.ends.tip and bool(evidence.runs)
         return not isinstance(move, list) or all(map(self._innermost_evidence.is_cheap, move))

@@ -150,3 +150,12 @@ def test_a_second_project_with_the_same_history_builds_nothing(fork, open_servic
     # Its trunk is the default branch, although it has a `main` too.
     again = node.bisect(project="copy", good=fork.patch, bad="trunk")
     assert (again.conclusion.commit, again.cost.builds) == (culprit, 0)
+
+
+def test_takes_the_users_verdicts_on_the_merge_and_inside_it(fork, node, search):
+    skipped, culprit = fork.on("main"), fork.on("main", bug="BUG=1")
+    merge, _ = fork.merge(), fork.on("fork")
+    first = search(overrule={merge: "bad"})
+    assert first.conclusion.commit == culprit
+    end = node.go_on(first.id, overrule={skipped: "skip"}).conclusion
+    assert (end.candidates, any("was not used" in note for note in end.notes)) == ((skipped, culprit), False)
