@@ -10,6 +10,7 @@ import pytest
 from app.db.models import TaskRecord
 from culprit.working import Shift
 from tests.support.processes import culprit
+from tests.support.servers import wait_until
 
 
 def end_as_slurm_does(worker, family):
@@ -47,6 +48,20 @@ def test_git_that_ends_before_its_worker_is_told_costs_no_attempt(cluster):
     (worker,) = cluster.workers(**cluster.wrapping("git", 'case "$*" in *read-tree*) sleep 0.77; exit 143;; esac'))
     cluster.submit()
     end_as_slurm_does(*cluster.sleeper([worker], "0.77"))
+    assert unfinished(cluster) == {("pending", 0, None)}
+
+
+def test_a_step_is_handed_back_before_a_slow_disk_lets_its_folder_go(cluster, tmp_path):
+    slow = tmp_path / "slow"
+    workers = cluster.workers(**cluster.wrapping("rm", f"while test -e {slow}; do sleep 0.1; done"))
+    cluster.submit(command="sleep 901", timeout=1000)
+    worker, _ = cluster.sleeper(workers, "901")
+    slow.touch()
+    worker.popen.terminate()
+    wait_until(lambda: unfinished(cluster) == {("pending", 0, None)})
+    assert worker.popen.poll() is None
+    slow.unlink()
+    assert worker.popen.wait(120) == 0
     assert unfinished(cluster) == {("pending", 0, None)}
 
 
