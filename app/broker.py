@@ -79,8 +79,7 @@ def _celery(settings: Settings) -> Celery:
         options |= {"control_folder": str(folder / "control"), "polling_interval": pause}
     elif not url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise InputError("CULPRIT_BROKER_URL is wrong; write it as redis://host:6379/0.")
-    # kombu warns of a URL without a host, even of one that needs none.
-    celery = Celery("culprit", broker=f"{url}localhost" if url == "filesystem://" else url, set_as_current=False)
+    celery = Celery("culprit", broker=url, set_as_current=False)
     celery.conf.update(
         broker_transport=f"{__name__}:FolderTransport" if url == _ON_DISK else None,
         broker_transport_options=options,
