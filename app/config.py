@@ -145,7 +145,7 @@ class Builds(UserInput):
     published: Annotated[Address, Field(pattern=r"^https?://[^\s/]+(/\S*)?$")] | None = None
     """The URL of another's published store, which is read for what this one lacks."""
     jobs: int | None = Field(None, gt=0)
-    """How many compilers run at once. By default, one for each core."""
+    """How many compilers run at once. By default, one for each core that the worker was given."""
     ccache_gb: float = Field(40, gt=0)
     """The size of each node's ccache."""
     shared_ccache: Folder | None = None
