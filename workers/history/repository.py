@@ -24,6 +24,8 @@ _TRANSFER_SECONDS = 12 * 3600
 # The user's settings could change line ends in checkouts, or the format of what git prints.
 _NEUTRAL = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C.UTF-8"}
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "300"}
+# git ignores these two variables, which all other downloads honour.
+_GITS_NAMES = {"http_proxy": "HTTP_PROXY", "GIT_SSL_CAINFO": "SSL_CERT_FILE"}
 _BROKE_OFF = re.compile(r"early EOF|RPC failed|unexpected disconnect|hung up|unable to access|read from remote")
 _DAMAGED = re.compile(r"corrupt|inflate|bad object|is empty")
 _OLDEST_GIT = (2, 32)
@@ -55,7 +57,9 @@ def _git_version() -> tuple[int, ...]:
 def users_environment() -> dict[str, str]:
     """For git on another's repository, which may need the user's credentials, proxy and safe.directory."""
     own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "LANGUAGE")
-    return {name: value for name, value in os.environ.items() if name not in own} | _UNATTENDED | {"LC_ALL": "C.UTF-8"}
+    env = {name: value for name, value in os.environ.items() if name not in own}
+    aliases = {name: env[usual] for name, usual in _GITS_NAMES.items() if env.get(usual)}
+    return aliases | env | _UNATTENDED | {"LC_ALL": "C.UTF-8"}
 
 
 @dataclass(frozen=True)
