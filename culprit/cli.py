@@ -5,7 +5,7 @@ import sys
 import typer
 
 from app.errors import CulpritError, InputError
-from culprit.commands import builds, draft, examine, jobs, operate, start
+from culprit.commands import builds, draft, examine, jobs, operate, prefetch, start
 
 cli = typer.Typer(
     help="Finds the LLVM commit that broke a reproducer, or fixed it.",
@@ -14,7 +14,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (start, examine, draft, jobs, operate, builds):
+for commands in (start, examine, draft, jobs, operate, prefetch, builds):
     cli.add_typer(commands.cli)
 
 

@@ -16,6 +16,7 @@ from workers.context import TaskContext
 from workers.holding import remove_unless_held
 from workers.packages.host import Host, remove_tree
 from workers.packages.installed import PARTS_FILE
+from workers.packages.inventory import PREFETCHED
 from workers.run.process import disk_use
 from workers.store.files import Files
 from workers.store.stores import Stores
@@ -53,8 +54,12 @@ def _trim_workspaces(host: Host, most: float) -> None:
 
 
 def _trim_releases(cache: Path, most: float) -> None:
-    """The least recently used go first, but none that a run of the last day may still be using."""
-    listings = sorted(cache.glob(f"tools/*/{PARTS_FILE}"), key=lambda listing: listing.stat().st_mtime)
+    """The least recently used go first, but none that a run of the last day may still be using.
+
+    Prefetched ones stay, since the node may have no way to fetch them again.
+    """
+    fetchable = (each for each in cache.glob(f"tools/*/{PARTS_FILE}") if not each.with_name(PREFETCHED).exists())
+    listings = sorted(fetchable, key=lambda listing: listing.stat().st_mtime)
     idle = [listing.parent for listing in listings if time.time() - listing.stat().st_mtime > _DAY_SECONDS]
     sizes = {listing.parent: disk_use(listing.parent) for listing in listings} if idle else {}
     for folder in idle:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from workers.blocking import locked
 from workers.context import TaskContext
 from workers.packages import conda
 from workers.packages.debian import Debian
@@ -17,17 +16,18 @@ _PARTS = {
 
 def download(version: str, cache: Path, context: TaskContext) -> Path:
     installed, (suite, from_debian, from_conda) = Installed(cache / "tools" / f"ROCm-{version}"), _PARTS[version]
-    with locked(installed.lock, context):
-        if not installed.holds(from_debian):
-            if from_conda:
-                conda.install(cache, installed.folder, f"ROCm {version}", from_conda, context)
-            context.announce(f"Installing ROCm {version} from Debian's packages into {installed.folder}")
-            Debian(cache, suite, context).unpack(from_debian, installed.folder)
-            _lay_out(installed.folder, version)
-            installed.add(from_debian)
-        # Newer clangs ask for code object 6, which 5.2 predates. Kernels get the same hidden arguments as in 5.
-        bitcode = installed.folder / "rocm/amdgcn/bitcode"
-        link(bitcode / "oclc_abi_version_600.bc", bitcode / "oclc_abi_version_500.bc")
+
+    def install() -> None:
+        if from_conda:
+            conda.install(cache, installed.folder, f"ROCm {version}", from_conda, context)
+        context.announce(f"Installing ROCm {version} from Debian's packages into {installed.folder}")
+        Debian(cache, suite, context).unpack(from_debian, installed.folder)
+        _lay_out(installed.folder, version)
+
+    installed.ensure(from_debian, install, context)
+    # Newer clangs ask for code object 6, which 5.2 predates. Kernels get the same hidden arguments as in 5.
+    bitcode = installed.folder / "rocm/amdgcn/bitcode"
+    link(bitcode / "oclc_abi_version_600.bc", bitcode / "oclc_abi_version_500.bc")
     return installed.folder / "rocm"
 
 

@@ -14,6 +14,7 @@ from workers.context import TaskContext
 from workers.gpus import rocm
 from workers.gpus.amd_runtime import HSA, AmdRuntime, links, names_of
 from workers.packages import conda
+from workers.packages.network import fetching
 from workers.run.sandbox import Sandbox
 
 # The oldest that conda-forge packs this way, which suits old compilers, and the last that still knows old cards.
@@ -92,10 +93,11 @@ def find_toolkits(listed: Sequence[Path] | None) -> dict[Toolkit, Path]:
 
 
 def download(toolkit: Toolkit, cache: Path, context: TaskContext) -> Path:
-    if toolkit.kind == "ROCm":
-        return rocm.download(toolkit.version, cache, context)
-    specs = [f"cuda-version {toolkit.version}.*", *_CUDA_PACKAGES]
-    return conda.environment(cache, str(toolkit), specs, context, finish=_lay_out_cuda) / "cuda"
+    with fetching(str(toolkit), "--needs", f"{toolkit.kind.lower()}-toolkit"):
+        if toolkit.kind == "ROCm":
+            return rocm.download(toolkit.version, cache, context)
+        specs = [f"cuda-version {toolkit.version}.*", *_CUDA_PACKAGES]
+        return conda.environment(cache, str(toolkit), specs, context, finish=_lay_out_cuda) / "cuda"
 
 
 def _read_cuda(folder: Path) -> Toolkit | None:

@@ -22,7 +22,8 @@ PERSONAL = re.compile(r"(?:refs/(?:heads|remotes/[^/]+)/|origin/)?(?:users/|reve
 class UnreachableError(MachineError):
     def __init__(self, address: str, cause: str) -> None:
         self.problem = f"{address} cannot be read ({cause})"
-        super().__init__(f"{self.problem}; check the address, the network and the disk.")
+        offline = " With no network, use a clone on disk, or `culprit prefetch --history`." if "://" in address else ""
+        super().__init__(f"{self.problem}; check the address, the network and the disk.{offline}")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from app.errors import InputError, MachineError
 from workers.blocking import complete, locked
 from workers.context import TaskContext
 from workers.packages import inventory
+from workers.packages.network import require_reachable
 
 CONDA_FORGE = "conda-forge"
 INDEX_SECONDS = 180
@@ -72,7 +73,7 @@ def install(
     channel: str = CONDA_FORGE,
     seen_at: str | None = None,
 ) -> None:
-    """What the folder already holds of them stays."""
+    _require_channel(channel, context)
     records = _await(_solve(cache, channel, specs), name, context, INDEX_SECONDS)
     size = sum(record.size or 0 for record in records) >> 20
     context.announce(f"Installing {name} from {channel} into {prefix} (up to {size} MB to download)")
@@ -85,12 +86,18 @@ def install(
 def versions_of(
     cache: Path, channel: str, packages: Sequence[str], context: TaskContext, build: str = ""
 ) -> dict[str, set[str]]:
+    _require_channel(channel, context)
     query = _gateway(cache).query([channel], [rattler.Subdir.current(), "noarch"], list(packages), recursive=False)
     records = [record for source in _await(query, "the list of releases", context, INDEX_SECONDS) for record in source]
     return {
         name: {str(r.version) for r in records if r.name.normalized == name and re.match(build, str(r.build))}
         for name in packages
     }
+
+
+def _require_channel(channel: str, context: TaskContext) -> None:
+    if (url := rattler.Channel(channel).base_url).startswith("http"):
+        require_reachable(f"{url}noarch/repodata.json", context, INDEX_SECONDS)
 
 
 def _solve(cache: Path, channel: str, specs: Sequence[str]) -> Coroutine[Any, Any, list[rattler.RepoDataRecord]]:

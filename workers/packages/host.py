@@ -23,6 +23,7 @@ from workers.holding import held_and_removed
 from workers.holding import remove_tree as remove_tree
 from workers.packages import inventory
 from workers.packages.conda import environment, read_pins
+from workers.packages.network import fetching
 from workers.run.process import Bounds
 from workers.run.sandbox import ROOT, Sandbox
 
@@ -95,7 +96,8 @@ def require_room(folder: Path) -> None:
 
 def _install(cache: Path, sandboxed: bool, context: TaskContext, *, thorough: bool = False) -> Path:
     seen_at = f"{ROOT}/host" if sandboxed else None
-    return environment(cache, "build tools", _PINS, context, seen_at=seen_at, finish=_finish, thorough=thorough)
+    with fetching("the build tools", *([] if sandboxed else ["--no-sandbox"])):
+        return environment(cache, "build tools", _PINS, context, seen_at=seen_at, finish=_finish, thorough=thorough)
 
 
 def _finish(prefix: Path) -> None:

@@ -1,12 +1,16 @@
-"""A folder of installed packages in the cache. It can be moved."""
+"""A folder of installed packages in the cache. It can be moved, and needs no lock and no writing once it is whole."""
 
 import hashlib
 import os
-from collections.abc import Collection
+import shutil
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from workers.blocking import locked
+from workers.context import TaskContext
 from workers.packages import inventory
 
 PARTS_FILE = ".parts"
@@ -32,22 +36,31 @@ class Installed:
         return set(listing.read_text().splitlines()) if listing.exists() else set()
 
     def holds(self, parts: Collection[str]) -> bool:
-        """Asking counts as a use, for trimming the cache. A damaged folder is emptied; hold the lock."""
-        if inventory.damaged_file(self.folder):
-            inventory.discard(self.folder)
-        if held := {*parts} <= self.parts:
-            (self.folder / PARTS_FILE).touch()
-        return held
+        return {*parts} <= self.parts and not inventory.damaged_file(self.folder)
 
-    def add(self, parts: Collection[str]) -> None:
+    def ensure(self, parts: Collection[str], install: Callable[[], object], context: TaskContext) -> None:
+        """Installs it from nothing, unless it holds them. That counts as a use, for trimming the cache."""
+        if not self.holds(parts):
+            with locked(self.lock, context):
+                if not self.holds(parts):
+                    if inventory.damaged_file(self.folder):
+                        inventory.discard(self.folder)
+                    shutil.rmtree(self.folder, ignore_errors=True)
+                    install()
+                    self._record(parts)
+        with suppress(OSError):  # the cache may be read-only
+            os.utime(self.folder / PARTS_FILE)
+
+    def _record(self, parts: Collection[str]) -> None:
         inventory.record(self.folder)
-        (self.folder / PARTS_FILE).write_text("\n".join(sorted({*self.parts, *parts})))
+        (self.folder / PARTS_FILE).write_text("\n".join(sorted(parts)))
 
 
 def link(name: Path, target: Path) -> None:
     """A relative one, if the target exists and the name is free."""
     if target.exists() and not os.path.lexists(name):
-        name.symlink_to(os.path.relpath(target, name.parent))
+        with suppress(FileExistsError):  # another node was quicker
+            name.symlink_to(os.path.relpath(target, name.parent))
 
 
 def mend_libcxx(prefix: Path) -> None:

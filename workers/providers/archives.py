@@ -3,18 +3,18 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from app.config import ARCHIVE_REVISION, Archives
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.secrets import without_secrets
-from workers.blocking import locked
 from workers.context import TaskContext
 from workers.packages.host import Host, remove_tree, require_room
 from workers.packages.installed import Installed
-from workers.packages.network import download
+from workers.packages.network import NoNetworkError, download
+from workers.providers.provider import remember
 from workers.run.process import Bounds
 from workers.run.toolchain import Toolchain
 
@@ -47,10 +47,7 @@ class ArchivedToolchains:
             raise InputError("Its archive runs only in the sandbox, which is turned off.")
         url = self.config.url.replace("{revision}", version)
         installed = Installed.with_just([url], f"archive-{version}", self.cache)
-        with locked(installed.lock, self.context):
-            if not installed.holds(["toolchain"]):
-                self._install(url, installed.folder)
-                installed.add(["toolchain"])
+        installed.ensure(["toolchain"], partial(self._install, url, installed.folder), self.context)
         return Toolchain(installed.folder / "toolchain", True, has_assertions=self.config.assertions)
 
     @cached_property
@@ -59,12 +56,17 @@ class ArchivedToolchains:
             return []
         if not self.config.index:
             return [*self.config.revisions]
+        last = self.cache / "releases" / f"archives-{_digest_of(self.config.index)}.index"
         with self.host.scratch() as folder:
             try:
-                download(self.config.index, folder / "index", _INDEX_BYTES, self.context)
+                download(self.config.index, index := folder / "index", _INDEX_BYTES, self.context)
             except InputError as error:  # no fault of the job's
                 raise MachineError(str(error)) from None
-            listed = (folder / "index").read_text("utf-8-sig", errors="replace").lower().split()
+            except NoNetworkError:
+                if not (index := last).exists():
+                    raise
+            remember(last, text := index.read_text("utf-8-sig", errors="replace"))
+        listed = text.lower().split()
         return [*self.config.revisions, *(word for word in listed if re.fullmatch(ARCHIVE_REVISION, word))]
 
     def _install(self, url: str, into: Path) -> None:

@@ -1,6 +1,6 @@
 """The prebuilt releases that all providers together can offer a job."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,9 +16,11 @@ from app.model.targets import Archived, Release
 from workers.building.commands import BUILD_MOUNT
 from workers.context import TaskContext
 from workers.packages.conda import CONDA_FORGE
+from workers.packages.network import NotInCacheError, fetching
 from workers.providers.archives import ArchivedToolchains
 from workers.providers.conda_forge import CondaReleases
 from workers.providers.debian import SUITES, DebianReleases
+from workers.providers.needs_in_words import to_words
 from workers.providers.provider import OLDEST_MAJOR, Folders, Provider, Remembered
 from workers.run.toolchain import Toolchain
 from workers.store.builds import BuildLostError, Store
@@ -48,7 +50,7 @@ class Catalogue:
         return built_releases(self.store.service, self.project_name, self.recipe, self.store.id)
 
     @cached_property
-    def _archives(self) -> list[ArchivedToolchains]:
+    def archives(self) -> list[ArchivedToolchains]:
         """Without those whose index cannot be read."""
         listed = []
         for config in self.project.archives if self.recipe.name == "llvm" else ():
@@ -63,13 +65,13 @@ class Catalogue:
     @property
     def archived_releases(self) -> dict[str, bool]:
         """By version, whether each has assertions. A job may ask to do without them."""
-        usable = [each for each in self._archives if self.needs.assertions or not each.config.assertions]
+        usable = [each for each in self.archives if self.needs.assertions or not each.config.assertions]
         in_order = sorted(usable, key=lambda each: each.config.assertions)
         return {version: each.config.assertions for each in in_order for version in each.versions()}
 
     @property
     def archived_commits(self) -> tuple[str, ...]:
-        return tuple(commit for each in self._archives for commit in each.commits())
+        return tuple(commit for each in self.archives for commit in each.commits())
 
     @cached_property
     def providers(self) -> list[Provider]:
@@ -91,7 +93,7 @@ class Catalogue:
         lists, errors = [[*self.built]], []
         for provider in self.providers:
             try:
-                lists.append(list(provider.versions()))
+                lists.append(list(self._versions_of(provider)))
             except MachineError as error:
                 errors.append(error)
         if errors and not any(lists):
@@ -99,6 +101,15 @@ class Catalogue:
         if errors:
             self.context.warn(f"Some releases may be left out. {' '.join(dict.fromkeys(map(str, errors)))}")
         return lists, errors
+
+    def _versions_of(self, provider: Provider) -> Collection[str]:
+        with fetching("the list of releases with these tools", "--needs", to_words(self.needs)):
+            return provider.versions()
+
+    @property
+    def unlisted(self) -> list[MachineError]:
+        """Why some providers' releases are unknown."""
+        return self._lists[1]
 
     def offer(self, wanted: str) -> tuple[str, ...]:
         """Each provider's newest release that starts like this."""
@@ -112,7 +123,7 @@ class Catalogue:
 
     def left_out(self) -> dict[str, str]:
         """By major. Nothing is missing from an operator's own list."""
-        majors, errors = {version_key(offer[0])[0] for offer in self.usual_offers()}, self._lists[1]
+        majors, errors = {version_key(offer[0])[0] for offer in self.usual_offers()}, self.unlisted
         if not (majors and self.providers[1:]):
             return {}
         oldest = OLDEST_MAJOR if self.project.release_channel == CONDA_FORGE else min(majors)
@@ -133,7 +144,7 @@ class Catalogue:
     def _providers_of(self, *, with_assertions: bool) -> Iterator[Provider]:
         """Archives come last, since listing them may take a download."""
         yield from () if with_assertions else self.providers
-        yield from (each for each in self._archives if each.config.assertions == with_assertions)
+        yield from (each for each in self.archives if each.config.assertions == with_assertions)
 
     @contextmanager
     def _unpacked(self, digest: str) -> Iterator[Path]:
@@ -146,7 +157,7 @@ class Catalogue:
             raise InputError("Its stored build with assertions is gone or damaged.") from None
 
     def _of_commit(self, commit: str) -> Toolchain:
-        for archives in self._archives:
+        for archives in self.archives:
             if named := next(filter(commit.startswith, archives.commits()), None):
                 return archives.toolchain(named)
         raise InputError(f"The archive of {commit[:12]} is no longer on offer.")
@@ -156,13 +167,14 @@ class Catalogue:
         errors: list[CulpritError] = []
         for provider in providers:
             try:
-                is_offered = version in provider.versions()
+                is_offered = version in self._versions_of(provider)
             except MachineError as error:
                 errors.append(error)
                 continue
             try:
                 if is_offered:
-                    return provider.toolchain(version)
-            except InputError as error:
+                    with fetching(f"LLVM {version}", "--needs", to_words(self.needs), "--versions", version):
+                        return provider.toolchain(version)
+            except (InputError, NotInCacheError) as error:
                 errors.append(error)
         raise errors[0] if errors else InputError(f"Release {version} is no longer on offer with these tools.")

@@ -7,7 +7,6 @@ from pathlib import Path
 from app.model.builds.needs import Needs
 from app.model.builds.tools import RENAMED, TOOLS
 from app.model.revisions import version_key
-from workers.blocking import locked
 from workers.context import TaskContext
 from workers.packages import conda
 from workers.packages.installed import Installed, link, mend_libcxx
@@ -47,15 +46,14 @@ class CondaReleases:
     def toolchain(self, version: str) -> Toolchain:
         packages = self._packages_of(version)
         installed = Installed.with_just([self.channel, *packages], f"LLVM-{version}", self.cache)
-        with locked(installed.lock, self.context):
-            if not installed.holds(packages):
-                specs = [f"{package}[version='=={version}', build='{_UPSTREAM_BUILD}']" for package in packages]
-                specs += _CLANG_COMPANIONS if "clang" in packages else []
-                conda.install(
-                    self.cache, installed.folder, f"LLVM {version}", specs, self.context, channel=self.channel
-                )
-                _finish(installed.folder)
-                installed.add(packages)
+
+        def install() -> None:
+            specs = [f"{package}[version='=={version}', build='{_UPSTREAM_BUILD}']" for package in packages]
+            specs += _CLANG_COMPANIONS if "clang" in packages else []
+            conda.install(self.cache, installed.folder, f"LLVM {version}", specs, self.context, channel=self.channel)
+            _finish(installed.folder)
+
+        installed.ensure(packages, install, self.context)
         return Toolchain(installed.folder, True, library_folders=[_RUNTIMES])
 
     @property

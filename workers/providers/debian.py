@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
-from app.model.gpu.equipment import Vendor, vendor_of
+from app.model.gpu.equipment import vendor_of
 from app.model.gpu.offload import TRIPLES
 from workers.blocking import locked
 from workers.context import TaskContext
@@ -56,28 +56,24 @@ class DebianReleases:
 
     def toolchain(self, version: str) -> Toolchain:
         installed = Installed.with_just(self._parts, f"debian-{version}", self.cache)
-        with locked(installed.lock, self.context):
-            if not installed.holds(self._parts):
-                self._unpack(version, installed.folder)
-                installed.add(self._parts)
+        installed.ensure(self._parts, partial(self._unpack, version, installed.folder), self.context)
         replaced = libraries.replacements(installed.folder)
         toolchain = Toolchain(installed.folder, True, system_libraries=replaced, library_folders=_LIBRARY_FOLDERS)
-        if "openmp" in self.needs.offload:
-            with locked(installed.lock, self.context):
-                for vendor in sorted(set(map(vendor_of, self.needs.architectures))):
-                    self._add_device_runtime(version, toolchain, vendor)
+        major = version.partition(".")[0]
+        if "openmp" in self.needs.offload and int(major) >= OWN_BUILD_OF_DEVICE_RUNTIME:  # Debian leaves it out
+            for triple in sorted({TRIPLES[vendor_of(each)] for each in self.needs.architectures}):
+                if not (runtime := installed.folder / f"usr/lib/llvm-{major}/lib" / triple).exists():
+                    with locked(installed.lock, self.context):
+                        self._add_device_runtime(major, toolchain, runtime)
         return toolchain
 
-    def _add_device_runtime(self, version: str, toolchain: Toolchain, vendor: Vendor) -> None:
-        """Debian leaves it out from 22 on."""
-        major = version.partition(".")[0]
-        runtime = toolchain.folder / f"usr/lib/llvm-{major}/lib" / TRIPLES[vendor]
-        if int(major) < OWN_BUILD_OF_DEVICE_RUNTIME or runtime.exists():
+    def _add_device_runtime(self, major: str, toolchain: Toolchain, into: Path) -> None:
+        if into.exists():  # another process has built it meanwhile
             return
-        self.context.announce(f"Building OpenMP's device runtime of LLVM {major} for {TRIPLES[vendor]}")
+        self.context.announce(f"Building OpenMP's device runtime of LLVM {major} for {into.name}")
         with self.host.scratch() as folder:
             self._unpack_source(f"llvm-toolchain-{major}", folder / "src")
-            device_runtime.build(toolchain, TRIPLES[vendor], folder, self.host, self.context, runtime)
+            device_runtime.build(toolchain, into.name, folder, self.host, self.context, into)
 
     def _unpack_source(self, package: str, into: Path) -> str:
         """Mirrors often lack a suite's sources, and any suite's will do."""

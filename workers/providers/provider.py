@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -62,19 +63,23 @@ class Remembered:
 
     def versions(self) -> Collection[str]:
         listing = self.cache / "releases" / f"{re.sub(r'[^a-z0-9]+', '-', self.name)[-200:]}.upstream.json"
-        if not listing.exists() or time.time() - listing.stat().st_mtime > _LIST_LASTS_SECONDS:
+        versions = json.loads(listing.read_text()) if listing.exists() else None
+        if versions is None or time.time() - listing.stat().st_mtime > _LIST_LASTS_SECONDS:
             try:
-                versions = self.provider.versions()
-            except MachineError as error:
-                if not listing.exists():
+                remember(listing, json.dumps(versions := sorted(self.provider.versions())))
+            except (MachineError, OSError) as error:
+                if versions is None:
                     raise
-                self.context.say(str(error))
-            else:
-                listing.parent.mkdir(parents=True, exist_ok=True)
-                draft = listing.with_suffix(f".{secrets.token_hex(4)}")  # others may be reading
-                draft.write_text(json.dumps(sorted(versions)))
-                draft.replace(listing)
-        return [version for version in json.loads(listing.read_text()) if version_key(version)[0] >= OLDEST_MAJOR]
+                self.context.say(f"Going on with an older list of releases. {error}")
+        return [version for version in versions if version_key(version)[0] >= OLDEST_MAJOR]
 
     def toolchain(self, version: str) -> Toolchain:
         return self.provider.toolchain(version)
+
+
+def remember(listing: Path, text: str) -> None:
+    with suppress(OSError):  # the cache may be read-only
+        listing.parent.mkdir(parents=True, exist_ok=True)
+        draft = listing.with_suffix(f".{secrets.token_hex(4)}")  # others may be reading
+        draft.write_text(text)
+        draft.replace(listing)

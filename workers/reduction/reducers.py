@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from workers.blocking import locked
 from workers.context import TaskContext
 from workers.packages import libraries
 from workers.packages.debian import Debian
 from workers.packages.installed import Installed
+from workers.packages.network import fetching
 from workers.reduction.driver import CORES, Reducer
 from workers.run.sandbox import Sandbox
 from workers.run.toolchain import Toolchain
@@ -50,13 +50,15 @@ class Reducers:
 def installed_cvise(cache: Path, context: TaskContext) -> Path:
     """Debian 12's, whose Python has the version that Culprit's build tools bring."""
     installed = Installed(cache / "tools" / "cvise")
-    with locked(installed.lock, context):
-        if not installed.holds(_CVISE_PACKAGES):
-            context.announce(f"Installing C-Vise from Debian's packages into {installed.folder}")
-            Debian(cache, "bookworm", context).install(_CVISE_PACKAGES, installed.folder)
-            program = installed.folder / "usr/bin/cvise"
-            program.write_text(program.read_text().replace("= '/usr/bin/clang", "= destdir + '/usr/bin/clang"))
-            installed.add(_CVISE_PACKAGES)
+
+    def install() -> None:
+        context.announce(f"Installing C-Vise from Debian's packages into {installed.folder}")
+        Debian(cache, "bookworm", context).install(_CVISE_PACKAGES, installed.folder)
+        program = installed.folder / "usr/bin/cvise"
+        program.write_text(program.read_text().replace("= '/usr/bin/clang", "= destdir + '/usr/bin/clang"))
+
+    with fetching("C-Vise"):
+        installed.ensure(_CVISE_PACKAGES, install, context)
     return installed.folder
 
 

@@ -24,6 +24,7 @@ from workers.reduction.reducing import Reducing
 from workers.run.runner import Runner
 from workers.run.toolchain import Toolchain
 
+HELPERS = ("opt", "llc", "llvm-reduce")
 _SLOWER_CANDIDATE = 10
 _LEAST_SECONDS_FOR_A_CANDIDATE = 10
 
@@ -40,7 +41,7 @@ def reduce_input(task: ReduceInput, spec: JobSpec, runner: Runner, keep: Callabl
     seconds = min(max(task.run_seconds * _SLOWER_CANDIDATE, _LEAST_SECONDS_FOR_A_CANDIDATE), spec.timeout)
     hurried = _without_canary(spec).model_copy(update={"timeout": seconds})
     with ExitStack() as opened:
-        toolchains = [opened.enter_context(runner.open(each, ["opt", "llc", "llvm-reduce"])) for each in places]
+        toolchains = [opened.enter_context(runner.open(each, HELPERS)) for each in places]
         quiet = replace(runner, context=QuietContext(runner.context, task.seconds))
         sides = [Side(quiet.executor(hurried, at), each) for at, each in zip(places, toolchains, strict=True)]
         judge = Judge(spec, task.criterion, task.failure, sides[0], sides[1] if task.good else None, quiet)

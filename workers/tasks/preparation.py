@@ -192,5 +192,7 @@ class Preparation:
 def _offer_of(text: str, catalogue: Catalogue, key: str) -> tuple[str, ...]:
     if (wanted := release_in(text)) and (offer := catalogue.offer(wanted)):
         return offer
+    if catalogue.unlisted:  # it may well exist
+        raise NoSuchReleaseError(f"No prebuilt release {text} could be found. {catalogue.unlisted[0]}", key)
     known = ", ".join(offer[0] for offer in catalogue.usual_offers())
     raise NoSuchReleaseError(f"There is no prebuilt release {text} with these tools; choose from {known}.", key)

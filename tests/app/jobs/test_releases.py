@@ -1,10 +1,8 @@
 """Prebuilt releases: the operator's own in a search, and a channel's in `culprit releases`."""
 
-import io
 import json
 import os
 import shutil
-import tarfile
 
 import pytest
 
@@ -16,7 +14,7 @@ from culprit.jobfile import read_job
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
-from tests.support.releases import letters, list_releases
+from tests.support.releases import letters, list_releases, publish
 from workers.housekeeping import tidy
 from workers.packages.installed import PARTS_FILE
 from workers.store.stores import Stores
@@ -129,29 +127,6 @@ def test_the_crash_of_a_release_is_learned_again_as_an_assertion(released):
 def test_a_backport_that_misleads_changes_only_the_order(released):
     commits, node = released([GOOD] * 5 + [OTHER] * 13, prebuilt=[GOOD, GOOD, OTHER])
     assert node.bisect(bad="16").conclusion.commit == commits[5]
-
-
-def publish(channel, packages):
-    """`packages` holds (name, version, {path: script})."""
-    records = {}
-    for folder in ("noarch", "linux-64"):
-        (channel / folder).mkdir(parents=True)
-    for name, version, files in packages:
-        index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "linux-64"}
-        contents = {path: f"#!/bin/bash\n{script}\n" for path, script in files.items()}
-        paths = [{"_path": path, "path_type": "hardlink"} for path in files]
-        contents |= {
-            "info/index.json": json.dumps(index),
-            "info/paths.json": json.dumps({"paths": paths, "paths_version": 1}),
-        }
-        with tarfile.open(channel / "linux-64" / f"{name}-{version}-0.tar.bz2", "w:bz2") as archive:
-            for path, text in contents.items():
-                entry = tarfile.TarInfo(path)
-                entry.size, entry.mode = len(text), 0o755
-                archive.addfile(entry, io.BytesIO(text.encode()))
-        records[f"{name}-{version}-0.tar.bz2"] = index
-    (channel / "linux-64/repodata.json").write_text(json.dumps({"info": {"subdir": "linux-64"}, "packages": records}))
-    (channel / "noarch/repodata.json").write_text("{}")
 
 
 @pytest.fixture

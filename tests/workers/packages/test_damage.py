@@ -12,6 +12,7 @@ from tests.support import programs
 from tests.support.inline import InlineNode
 from tests.support.projects import BAD, GOOD, make_history
 from tests.support.servers import wait_until
+from workers.context import TaskContext
 from workers.packages import conda
 from workers.packages.host import Host
 from workers.packages.installed import Installed
@@ -63,11 +64,12 @@ def test_a_workspace_whose_files_were_emptied_is_rebuilt(node, repo, home):
 
 @pytest.mark.parametrize("damage", [os.unlink, empty], ids=["removed", "emptied"])
 def test_a_damaged_release_counts_as_not_installed_but_a_moved_one_does_not(tmp_path, damage):
-    (program := tmp_path / "tools/old/bin/opt").parent.mkdir(parents=True)
-    program.write_text("a program")
-    Installed(tmp_path / "tools/old").add(["llvm"])
+    def install():
+        (program := tmp_path / "tools/old/bin/opt").parent.mkdir(parents=True)
+        program.write_text("a program")
+
+    Installed(tmp_path / "tools/old").ensure(["llvm"], install, TaskContext())
     moved = Installed((tmp_path / "tools/old").rename(tmp_path / "tools/new"))
     assert moved.holds(["llvm"])
     damage(moved.folder / "bin/opt")
     assert not moved.holds(["llvm"])
-    assert not moved.parts
