@@ -11,6 +11,7 @@ LABELS = {
     "tools": "Tools", "backends": "Back ends", "no_assertions": "Build without assertions", "suspects": "Suspects",
     "slack_channel": "Slack channel", "builds": "Builds", "runs": "Runs", "hours": "Hours", "attempts": "Attempts",
     "find": "What to find", "more": "Other settings", "repository": "Repository", "revision": "Its revision",
+    "revert": "Revert", "cherry_pick": "Cherry-pick",
     "lit": "Tests", "versions": "Releases", "build_releases": "First build them with assertions",
 }  # fmt: skip
 BUDGETS = ("builds", "runs", "hours", "attempts")
@@ -25,6 +26,8 @@ FIELD_OF_KEY = {
     "source": "repository",
     "source.git": "repository",
     "source.revision": "revision",
+    "build.revert": "revert",
+    "build.cherry_pick": "cherry_pick",
     "build.tools": "tools",
     "build.backends": "backends",
     "build.assertions": "no_assertions",

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomli_w
@@ -16,7 +16,7 @@ _TEXTS = (
     "slack_channel",
 )  # fmt: skip
 _LISTS = ("gpu", "suspects", "versions")
-_BUILD_LISTS = ("tools", "backends")
+_BUILD_LISTS = ("tools", "backends", "revert", "cherry_pick")
 _ANY_FAILURE = [{"failed": True}, {"timed_out": True}]
 _SOURCE = {"git": "repository", "revision": "revision"}
 # By a switch and its position, the fields that the form then hides.
@@ -66,9 +66,8 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
     source, tests = rest.pop("source", {}), rest.pop("lit", [])
     if tests:  # its steps follow from them
         rest = {key: value for key, value in rest.items() if key not in ("command", "run")}
-    lists = [name for name in _LISTS if not any(" " in item for item in _as_list(rest.get(name, [])))]
-    values = {name: _as_text(rest.pop(name)) for name in (*_TEXTS, *lists) if name in rest}
-    values |= {name: _as_text(build.pop(name)) for name in _BUILD_LISTS if name in build}
+    values = {name: _as_text(rest.pop(name)) for name in (*_TEXTS, *_lists_of_words(rest, _LISTS)) if name in rest}
+    values |= {name: _as_text(build.pop(name)) for name in _lists_of_words(build, _BUILD_LISTS)}
     values |= {name: _as_text(budget.pop(name)) for name in BUDGETS if name in budget}
     values |= _filled({name: source.get(key) for key, name in _SOURCE.items()} | {"lit": "\n".join(tests)})
     values["kind"] = "lit" if tests else "git" if source else "files"
@@ -88,6 +87,11 @@ def values_from(job: Mapping[str, Any]) -> dict[str, str]:
             del rest[f"{side}_when"]
     more = tomli_w.dumps(rest | _filled({"build": build, "budget": budget})).rstrip()
     return values | {"more": more, "filled_more": more}
+
+
+def _lists_of_words(table: Mapping[str, Any], names: Sequence[str]) -> list[str]:
+    """A field parts its items at spaces, so a date with its time cannot stand there."""
+    return [name for name in names if name in table and not any(" " in item for item in _as_list(table[name]))]
 
 
 def _merge(job: dict[str, Any], more: Mapping[str, Any], table: str = "") -> None:

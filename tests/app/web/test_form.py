@@ -23,6 +23,7 @@ JOBS = [
     {"build": {"assertions": False, "optimize": False, "tools": ["llc", "opt"], "runtimes": []}},
     {"metric": {}, "good": "17", "bad": "18", "suspects": ["2024-01-02 10:00"]},
     {"source": {"git": "https://example.org/a.git", "revision": "v1"}, "stop_after": "releases", "versions": ["17"]},
+    {"build": {"revert": ["abc1234", "def5678"], "cherry_pick": ["2024-01-02 10:00"]}},
     {"command": "", "lit": ["offload/test/a.c", "offload/test/b c.c"], "gpu": "sm_80"},
 ]
 

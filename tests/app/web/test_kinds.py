@@ -12,7 +12,7 @@ from app.model.spec import Submission
 from culprit.local_files import read_reproducer
 from tests.app.jobs.test_assertions import REPORT as ASSERTION_REPORT
 from tests.app.web.using import arrive, attach, drop, field, job_ids, press, stored_files
-from tests.support.projects import AS_LLC, BAD, GOOD, make_history
+from tests.support.projects import AS_LLC, BAD, GOOD, gated, make_history, tool_files
 
 CRASH_SCRIPT = """# Crash reproducer for clang version 18.1.8
 # Driver args: "-O2" "-c" "a.c"
@@ -94,3 +94,17 @@ def test_releases_that_cannot_tell_are_built_with_assertions_from_the_answer(hom
     job = node.go_on(stopped.id)
     assert [(each.verdict, each.assertions) for each in job.releases] == [("good", True), ("bad", True)]
     assert (job.conclusion.summary, job.cost.builds) == ("A regression between 14.0.0 and 15.0.0.", 1)
+
+
+def test_a_range_that_does_not_build_is_searched_with_its_repair(repo, node, site, page):
+    history = make_history(repo, [GOOD])
+    history.commit("Break the build", gated("exit 1"))
+    culprit = history.commit("Narrow widths", {"tool.sh": tool_files(BAD, 0)["tool.sh"]})
+    repair = history.commit("Repair the build", {"gate.sh": "true"})
+    stuck = node.bisect(good=history.commits[0], bad="main")
+    page.goto(f"{site.url}/jobs/{stuck.id}")
+    expect(page.locator("#carry")).to_have_text(f"Go on with {repair[:12]} applied")
+    page.get_by_role("link", name="Run again with changes").click()
+    page.get_by_text("Build and more").click()
+    field(page, "Cherry-pick").fill(repair[:10])
+    assert node.finish(started(node.service, page).id).conclusion.commit == culprit
