@@ -1,4 +1,4 @@
-# Put POSTGRES_PASSWORD (letters and digits) and any other settings into .env first.
+# Put POSTGRES_PASSWORD (letters and digits) and any other settings into .env first: see docs/containers.md.
 name: culprit
 
 x-environment: &environment
@@ -29,8 +29,13 @@ x-worker: &worker
     CULPRIT_GITHUB_WEBHOOK_SECRET: ""
     CULPRIT_GITHUB_TOKEN: ""
     CULPRIT_TOKEN: ""
-  # bubblewrap needs user namespaces and a /proc of its own, which Docker's defaults forbid.
-  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, no-new-privileges]
+  # bubblewrap needs user namespaces and a /proc of its own, which the engine's defaults forbid.
+  security_opt:
+    - seccomp=unconfined
+    - apparmor=unconfined
+    # Podman ignores this one when Docker Compose sends it, and Docker refuses Podman's unmask=ALL.
+    - ${CULPRIT_PROC_OPTION:-systempaths=unconfined}
+    - no-new-privileges
   pids_limit: 20000
   volumes:
     - ./deploy:/etc/culprit:ro
