@@ -7,8 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class StandIn:
     """Subclasses define `answer(path, headers, body)`, which returns the status, headers and text for a POST."""
 
+    host, port = "127.0.0.1", 0
+
     def __init__(self):
-        self.port = 0
         self._lock = threading.Lock()
         self.start()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -31,7 +32,7 @@ class StandIn:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        self._server = ThreadingHTTPServer((self.host, self.port), Handler)
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
