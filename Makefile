@@ -1,10 +1,11 @@
 # Each target sets up what it needs, without root: Python packages in .venv, programs in CULPRIT_CACHE.
 PYTHON ?= python3
+COMPOSE ?= docker compose
 BIN := .venv/bin
 # Without bytecode, each start of the command takes seconds longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo demo-llvm demo-offload bench test lint pins
+.PHONY: install demo demo-llvm demo-offload bench test test-containers lint pins
 
 install: .venv/installed
 
@@ -25,6 +26,10 @@ test: lint
 	$(BIN)/python -m tests.support.programs
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
 
+# It needs an engine, so `make test` leaves it out. For Podman: make test-containers COMPOSE="podman compose"
+test-containers: .venv/installed-dev
+	COMPOSE="$(COMPOSE)" $(BIN)/pytest -v --no-header tests/containers/check_*.py
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -39,7 +44,7 @@ PIN_FLAGS := pyproject.toml --quiet --universal --python-version 3.11 --no-heade
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Culprit needs Python 3.11 or newer; name one with PYTHON=.")'
-	@$(PYTHON) -m venv .venv >/dev/null || { echo 'Python cannot make environments; run `sudo apt install python3-venv`.' >&2; exit 3; }
+	@$(PYTHON) -m venv .venv >/dev/null || { echo 'Python cannot make environments; install its venv module (python3-venv on Debian and Ubuntu), or name another with PYTHON=.' >&2; exit 3; }
 
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Culprit and its pinned Python packages into .venv" >&2
