@@ -159,3 +159,17 @@ def test_takes_the_users_verdicts_on_the_merge_and_inside_it(fork, node, search)
     assert first.conclusion.commit == culprit
     end = node.go_on(first.id, overrule={skipped: "skip"}).conclusion
     assert (end.candidates, any("was not used" in note for note in end.notes)) == ((skipped, culprit), False)
+
+
+def test_uses_the_resolution_of_one_conflict_in_a_file_before_upstream_has_caused_the_next(fork, search):
+    def text(first, last):
+        return "\n".join([f"FIRST={first}", *(f"# line {number}" for number in range(10)), f"LAST={last}"])
+
+    fork.on("main", shared=text(0, 0))
+    fork.merge()
+    fork.on("fork", shared=text("fork", "fork"))
+    fork.on("main", shared=text(1, 0))
+    culprit = fork.on("main", half="HALF=1")
+    fork.on("main", shared=text(1, 1))
+    fork.merge(shared=text("both", "both"))
+    assert search().conclusion.commit == culprit
