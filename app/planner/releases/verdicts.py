@@ -150,11 +150,12 @@ class Verdicts:
         return (holding or self.stretches)[-1] if self.stretches else None
 
     def fixed_from(self, version: str) -> str | None:
-        """The first good release from this one on, unless a newer one fails, or could hide the bug."""
+        """The first good release from this one on, unless a newer one fails, could hide the bug, or is missing."""
         later = [row for row in self.rows if version_key(row.version) >= version_key(version)]
         passing = list(dropwhile(lambda row: row.verdict != "good", later))
         fails_again = any(row.verdict == "bad" or row.version in self.other_failures for row in passing)
-        return passing[0].version if passing and not (fails_again or self.is_blind) else None
+        is_unseen = any(self.survey.loss_of(row.version) for row in passing)
+        return passing[0].version if passing and not (fails_again or is_unseen or self.is_blind) else None
 
     @property
     def archive_to_fetch(self) -> str | None:

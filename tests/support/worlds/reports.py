@@ -193,9 +193,7 @@ class ReportWorld(Farm):
         if "Not a regression" in found.summary and self.state(0) not in meant:
             yield "no regression, though the oldest does not fail"
         if found.fixed_in:
-            newer = [
-                v for v in self.releases if self.releases[v] >= self.releases[found.fixed_in] and v not in self.lost
-            ]
+            newer = [v for v in self.releases if self.releases[v] >= self.releases[found.fixed_in]]
             if any(self.state(self.releases[version]) != "good" for version in newer):
                 yield "fixed, though a newer release fails"
         if found.has_commits and found.good and found.bad:
