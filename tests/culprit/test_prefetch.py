@@ -17,6 +17,7 @@ from tests.support.projects import BAD, GOOD
 from tests.support.releases import publish
 from tests.support.web import served
 from workers.context import TaskContext
+from workers.history.source import Source, UnreachableError
 from workers.housekeeping import tidy
 from workers.packages import conda, inventory, network
 from workers.packages.installed import PARTS_FILE, Installed
@@ -112,6 +113,9 @@ def test_a_host_that_drops_packets_is_waited_for_only_once(tmp_path, monkeypatch
     # Closed, the port would now refuse the connection.
     with pytest.raises(network.NotInCacheError, match=r"lacks CUDA.*no answer"), network.fetching("CUDA"):
         conda.environment(tmp_path, "CUDA", ["cuda"], TaskContext(), channel=channel)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    with pytest.raises(UnreachableError, match="no answer"):
+        Source(channel.replace("http", "https"), TaskContext()).refs()
 
 
 @pytest.mark.parametrize(

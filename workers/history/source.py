@@ -12,6 +12,7 @@ from app.errors import InputError, MachineError
 from workers.blocking import run
 from workers.context import TaskContext
 from workers.history.repository import GitError, users_environment
+from workers.packages.network import NoNetworkError, require_reachable
 from workers.run.process import Bounds, supervise
 
 LISTING_SECONDS = 120
@@ -40,6 +41,7 @@ class Source:
 
     def refs(self) -> dict[str, str]:
         """Full name -> commit. Pull requests' refs stay out, as personal branches do: they are strangers' code."""
+        self._require_an_answer()
         output: list[str] = []
         only = [] if self.is_local else ["--heads", "--tags"]
         argv = ["git", "ls-remote", *only, "--", self.address]
@@ -51,6 +53,15 @@ class Source:
             raise error
         rows = re.findall(r"(?m)^([0-9a-f]{40,})\t(refs/(?:heads|tags|remotes)/[^\s^]+)", "".join(output))
         return {name: commit for commit, name in rows if not PERSONAL.match(name)}  # a tag's commit follows the tag
+
+    def _require_an_answer(self) -> None:
+        """git would wait minutes for a firewall that drops packets. Only it knows a route that its settings name."""
+        routes = ["git", "config", "--get-regexp", r"^(http\..*proxy|url\..*insteadof)$"]
+        if self.address.startswith("https://") and not run(routes, self.context, env=users_environment()).stdout:
+            try:
+                require_reachable(self.address, self.context, LISTING_SECONDS)
+            except NoNetworkError as error:
+                raise UnreachableError(self.address, error.cause) from None
 
     @cached_property
     def main_worktree(self) -> str:

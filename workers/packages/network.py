@@ -24,7 +24,7 @@ _silent_until: dict[bytes, float] = {}
 
 class NoNetworkError(MachineError):
     def __init__(self, url: str, cause: str) -> None:
-        self.problem = f"{httpx.URL(url).netloc.decode()} cannot be reached ({cause})"
+        self.cause, self.problem = cause, f"{httpx.URL(url).netloc.decode()} cannot be reached ({cause})"
         super().__init__(f"{self.problem}; check the network and the proxy.")
 
 
@@ -72,7 +72,7 @@ def download(url: str, to: Path, most_bytes: int, context: TaskContext) -> str:
 
 def require_reachable(url: str, context: TaskContext, seconds: float) -> None:
     """Before a library goes there that would try for minutes. Any answer will do."""
-    with suppress(httpx.HTTPError):
+    with suppress(httpx.HTTPError, httpx.InvalidURL):
         _ask(url, lambda web: web.head(url), context, seconds)
 
 

@@ -47,13 +47,13 @@ def tls(tmp_path):
 
 
 def noting(seen):
-    """A server that has nothing, and notes who asks. conda's own requests count, but not the check before them."""
+    """A server that has nothing, and notes who asks. conda's and git's own requests count, not the check before."""
 
     class Handler(Quiet):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             name = urlsplit(self.path).path.split("/")[1]
-            if name != "conda" or "httpx" not in self.headers["User-Agent"]:
+            if name not in ("conda", "git") or "httpx" not in self.headers["User-Agent"]:
                 seen.add(name)
             self.send_error(404)
 
