@@ -156,7 +156,7 @@ def test_a_revoked_token_leaves_the_form_as_typed(service, page):
     revoke_tokens(service.db, "ada")
     press(page, "Start the search")
 
-    expect(page.locator("aside .error")).to_contain_text("You are signed out")
+    expect(page.locator("aside > .error")).to_contain_text("You are signed out")
     expect(field(page, "Command")).to_have_value("llc mine.ll")
     assert not list_jobs(service).jobs
 
