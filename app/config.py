@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from app.errors import InputError
-from app.model.spec import BuildOptions, JobSpec, Script
+from app.model.field_types import Script
+from app.model.spec import BuildOptions, JobSpec
 from app.model.value import AnyCase, OneOrMany, UserInput
 from app.planner.goals.build_ahead import Coverage
 from app.secrets import remember_secrets_of

@@ -17,7 +17,8 @@ from app.model.nodes import Requirements
 from app.model.reproducer import Reproducer
 from app.model.revisions import release_in
 from app.model.shell import commands_in
-from app.model.spec import MAX_FILE_BYTES, JobSpec
+from app.model.spec import JobSpec
+from app.model.submission import MAX_FILE_BYTES
 from app.model.targets import Release, Tree, root_of, tree_of
 from app.model.trees import Trees
 from app.model.usage import Usage

@@ -12,7 +12,7 @@ from app.errors import InputError, MachineError
 from app.jobs.service import Service
 from app.model.builds.errors import BuildError
 from app.model.builds.estimate import first_build_of
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.model.targets import Commit, Tree
 from app.queue.outcomes import BuildEnded
 from app.report.sentences import counted, first_build

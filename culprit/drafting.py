@@ -12,7 +12,7 @@ from app.errors import InputError
 from app.intake.downloads import Sites
 from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, Draft
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.model.wording import shorten
 from app.report.export import JOB_FILE
 from culprit.folders import require_empty, save_files

@@ -7,7 +7,7 @@ from pathlib import Path
 from app.archives import files_in_archive
 from app.errors import InputError
 from app.model.result import JobResult
-from app.model.spec import MAX_FILE_BYTES, file_name
+from app.model.submission import MAX_FILE_BYTES, file_name
 from app.report.export import JOB_FILE, REDUCED
 from culprit.terminal import say
 

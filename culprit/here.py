@@ -19,7 +19,7 @@ from app.jobs.resuming import Changes, resume
 from app.jobs.service import Service
 from app.jobs.submission import Origin, cancel, fail, submit
 from app.model.result import OPEN_STATES, JobResult
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.model.value import explain
 from app.notify.outbox import deliver
 from app.notify.senders import configured_senders

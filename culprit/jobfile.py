@@ -14,7 +14,7 @@ from app.intake.languages import family
 from app.model.reproducers.kinds import KINDS_IN_WORDS
 from app.model.reproducers.run_lines import commands_of_test
 from app.model.scripts import is_archive
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.model.value import tidy_key
 from culprit.commands.flags import JobFlags
 from culprit.local_files import read_files, read_reproducer

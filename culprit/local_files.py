@@ -10,7 +10,7 @@ from pathlib import Path
 from app.errors import InputError
 from app.model.reproducers.crash_script import CrashScript
 from app.model.scripts import is_archive
-from app.model.spec import MAX_FILE_BYTES, MAX_FILES
+from app.model.submission import MAX_FILE_BYTES, MAX_FILES
 
 _NEIGHBOUR = re.compile(rb'%[Sp]/([\w.+-]+)|#\s*include\s*"([\w.+-]+)')
 

@@ -13,7 +13,7 @@ from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
 from app.model.gpu.equipment import ToolkitKind, vendor_of
 from app.model.revisions import newest_matching, release_in
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.planner.releases.candidates import alternatives_of
 from workers.building.identity import build_tools, instructions_for
 from workers.context import TaskContext

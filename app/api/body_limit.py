@@ -5,7 +5,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.errors import refuse
-from app.model.spec import MAX_FILE_BYTES
+from app.model.submission import MAX_FILE_BYTES
 
 MAX_BODY_BYTES = MAX_FILE_BYTES * 3 // 2  # base64 adds a third
 

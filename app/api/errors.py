@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from app.errors import CulpritError, ForbiddenError, InputError, LimitError, NotFoundError, NoTokenError
-from app.model.spec import TOO_LARGE
+from app.model.submission import TOO_LARGE
 from app.model.value import Value, explain, field_of
 
 ErrorPage = Callable[[Request, int, str], Response]

@@ -18,7 +18,7 @@ from app.jobs.listing import JobPage
 from app.jobs.results import LogPiece, in_full, job_result
 from app.jobs.resuming import Changes, resume
 from app.model.result import OPEN_STATES, JobResult, Kind, State
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.model.value import AnyCase, Value
 from app.report.markdown import markdown_report
 from app.tokens import as_seen_by, name_of, require

@@ -8,7 +8,7 @@ from app.db.github import BotRequest
 from app.errors import InputError
 from app.intake.draft import draft_report
 from app.intake.model import Draft
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.report.markdown import code, folded, prose, shell
 
 _END = re.compile(r"(?i)(good|bad) *= *(`[^`]+`|\"[^\"]+\"|[^\s,]+)[\s,]*")

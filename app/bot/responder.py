@@ -22,7 +22,7 @@ from app.jobs.results import job_result
 from app.jobs.service import Service
 from app.jobs.submission import Origin, cancel, files_of, submit
 from app.model.result import OPEN_STATES
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.notify.outbox import DeliveryError
 from app.report.markdown import markdown_report
 

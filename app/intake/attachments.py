@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from app.archives import ArchiveLimitError, DamagedArchiveError, decompressed, files_in_archive
 from app.intake.downloads import DownloadError
 from app.model.scripts import is_archive
-from app.model.spec import MAX_FILE_BYTES
+from app.model.submission import MAX_FILE_BYTES
 
 MAX_MEMBERS = 500
 

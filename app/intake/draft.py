@@ -34,7 +34,8 @@ from app.intake.versions import read_versions
 from app.model.gpu.offload import compiles
 from app.model.patterns import per_line
 from app.model.shell import commands_in
-from app.model.spec import MAX_ALTERNATIVES, Submission
+from app.model.spec import MAX_ALTERNATIVES
+from app.model.submission import Submission
 from app.model.value import explain
 
 _NEEDS_A_CHECK = ("wrong-result", "missed-optimisation")

@@ -18,7 +18,7 @@ from app.intake.passages import MAX_PASSAGES, Passage, read_passages, tidy
 from app.intake.sources import Source
 from app.model.reproducers.kinds import job_for
 from app.model.scripts import is_archive
-from app.model.spec import MAX_FILE_BYTES, file_name
+from app.model.submission import MAX_FILE_BYTES, file_name
 
 MAX_LINKS = 8
 _LOG_CHARACTERS = 200_000  # of one report's attached logs and scripts together

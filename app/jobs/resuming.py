@@ -10,9 +10,11 @@ from app.errors import InputError
 from app.jobs.follow_ups import examining, inherited_trial
 from app.jobs.service import Service
 from app.jobs.submission import Origin, Predecessor, files_of, find_job, submit
+from app.model.field_types import Blankable, Revisions, RevisionText
 from app.model.history import Line
 from app.model.overrules import OverruleChange, changed_overrules, check_overrules
-from app.model.spec import Blankable, Budget, Only, Overrule, Revisions, RevisionText, StopAfter, Submission
+from app.model.spec import Budget, Only, Overrule, StopAfter
+from app.model.submission import Submission
 from app.model.value import AnyCase, UserInput
 from app.tokens import name_of
 

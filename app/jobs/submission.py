@@ -17,7 +17,7 @@ from app.jobs.service import Service
 from app.jobs.transition import advance, move_on
 from app.model.result import Problem, Trial
 from app.model.scripts import SOURCE_ARCHIVE
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.planner.goals.build_ahead import Coverage
 from app.tokens import may_cancel, name_of
 

@@ -1,105 +1,36 @@
 """A job, as users write it in TOML or JSON."""
 
-import base64
 import re
-from datetime import date
-from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WithJsonSchema,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, field_validator, model_validator
 
-from app.model.builds.tools import BACKENDS, TOOLS
+from app.model.field_types import (
+    Architecture,
+    Backend,
+    Blankable,
+    Channel,
+    GitRevision,
+    GpuName,
+    Pattern,
+    Revisions,
+    RevisionText,
+    Script,
+    Text,
+    Tool,
+    Url,
+    blank_is_absent,
+)
 from app.model.patterns import per_line
 from app.model.reproducer import Reproducer
-from app.model.reproducers.kinds import job_for
 from app.model.reproducers.project import TIMEOUT_SECONDS, unseen_project_job
 from app.model.reproducers.tree_tests import path_of_test, tree_tests_job
-from app.model.revisions import parse_revision
 from app.model.value import AnyCase, OneOrMany, UserInput, clash
 
-MAX_FILES = 2000
 MAX_ALTERNATIVES = 9
-MAX_FILE_BYTES = 128 << 20  # all of a job's files together
-TOO_LARGE = f"exceed {MAX_FILE_BYTES >> 20} MiB; reduce them, or send them as a .tar.xz or .zip, which the job unpacks"
-
-
-def _no_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("holds a NUL character; remove it")
-    return text
-
-
-def _pattern(text: Any) -> Any:
-    # Checked before pydantic strips it: a space at either end is part of a pattern.
-    if not isinstance(text, str) or not 0 < len(text) <= 2000:
-        raise ValueError("a pattern must be text of 1 to 2000 characters")
-    per_line(_no_nul(text))
-    return text
-
-
-def _revision(text: str) -> str:
-    parse_revision(text)
-    return text
-
-
-def _blank_is_absent(given: Any) -> Any:
-    return None if isinstance(given, str) and not given.strip() else given
-
-
-def _one_of(known: list[str], what: str) -> AfterValidator:
-    def check(name: str) -> str:
-        for candidate in known:
-            if candidate.lower() == name.lower():
-                return candidate
-        raise ValueError(f"{name!r} is not {what}; choose from {', '.join(sorted(known))}")
-
-    return AfterValidator(check)
-
-
-def _shaped(pattern: str, problem: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(problem)
-        return text
-
-    return AfterValidator(check)
-
-
-def _gpu(name: str) -> str:
-    if not re.fullmatch(r"nvidia|amd|sm_\d{2,3}[af]?|gfx[0-9a-f]{3,4}", name):
-        raise ValueError(f"{name!r} is not a GPU; give an architecture such as sm_80 or gfx90a, or nvidia or amd")
-    return name
-
-
-def _architecture(name: str) -> str:
-    if _gpu(name) in ("nvidia", "amd"):
-        raise ValueError(f"{name!r} is not an architecture; give one such as sm_80 or gfx90a")
-    return name
-
 
 T = TypeVar("T")
 Runtime = Literal["openmp", "flang", "compiler-rt", "libc++"]
-Text = Annotated[str, AfterValidator(_no_nul)]
-Script = Annotated[Text, Field(min_length=1, max_length=65_536), AfterValidator(lambda s: s.replace("\r\n", "\n"))]
-Pattern = Annotated[Any, AfterValidator(_pattern), WithJsonSchema({"type": "string"})]
-RevisionText = Annotated[
-    Text,
-    Field(max_length=2000),
-    AfterValidator(_revision),
-    BeforeValidator(lambda given: given.isoformat() if isinstance(given, date) else given),  # TOML has bare dates
-]
-Blankable = BeforeValidator(_blank_is_absent)
-Revisions = Annotated[tuple[RevisionText, ...], OneOrMany, Blankable, Field(max_length=10)]
 Overrule = Annotated[Literal["good", "bad", "skip"], AnyCase]
 StopAfter = Literal["releases", "suspect", "commit"]
 Only = Literal["explain", "reduce"]
@@ -107,17 +38,6 @@ SymptomKind = Literal[
     "assertion", "crash", "error", "warning", "accepts-invalid", "hang", "wrong-result", "wrong-code", "worse-code",
     "wrong-output", "any",
 ]  # fmt: skip
-_CHANNEL, _URL = r"^#?[\w.-]{1,80}$", r"^https?://\S+$"
-Channel = Annotated[
-    str,
-    Field(json_schema_extra={"pattern": _CHANNEL}),
-    _shaped(_CHANNEL, "this is not a channel's name; write it as #bisections, without spaces"),
-]
-Url = Annotated[
-    Text,
-    Field(max_length=2000, json_schema_extra={"pattern": _URL}),
-    _shaped(_URL, "this is not a URL; start it with https://, and leave out spaces"),
-]
 StepName = Annotated[Literal["command", "run"], AnyCase]
 
 
@@ -199,9 +119,7 @@ class Source(UserInput):
 
     git: Annotated[Text, Field(min_length=1, max_length=2000)]
     """The repository's URL; or its path, for a job on this machine."""
-    revision: Annotated[
-        Text, _shaped(r"\w[\w./+@-]{0,200}", "this is not a branch, tag or commit; check it for stray characters")
-    ] = "HEAD"
+    revision: GitRevision = "HEAD"
     """A branch, tag or commit. It is resolved once, and kept as a hash."""
 
 
@@ -213,13 +131,13 @@ class BuildOptions(UserInput):
     optimize: bool | None = None
     """Build an optimised compiler, which takes longer to build and runs about 14 times faster. By default, only for a
     metric, a time-out in `bad_when`, a project, an archive or over 1 MiB of input."""
-    tools: Annotated[tuple[Annotated[str, _one_of([*TOOLS], "an LLVM tool")], ...], OneOrMany] = ()
+    tools: Annotated[tuple[Tool, ...], OneOrMany] = ()
     """The programs to build, such as `["clang", "ld.lld"]`. By default, those that the job calls."""
-    backends: Annotated[tuple[Annotated[str, _one_of([*BACKENDS], "a back end")], ...], OneOrMany] = ()
+    backends: Annotated[tuple[Backend, ...], OneOrMany] = ()
     """The back ends to build. By default those of the flags and triples, else the host's."""
     runtimes: Annotated[tuple[Annotated[Runtime, AnyCase], ...], OneOrMany] | None = None
     """Any of `openmp`, `flang`, `compiler-rt` and `libc++`. By default, those that the commands need."""
-    architectures: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_architecture)], ...], OneOrMany] = ()
+    architectures: Annotated[tuple[Architecture, ...], OneOrMany] = ()
     """The GPUs to build the OpenMP device runtime for. By default, those in the commands."""
     revert: Revisions = ()
     """Commits to undo in each commit that holds them, so that the search can pass a stretch that they broke."""
@@ -245,6 +163,7 @@ class Budget(UserInput):
 TreeTests = Annotated[
     tuple[Annotated[Text, AfterValidator(path_of_test)], ...], OneOrMany, Blankable, Field(max_length=200)
 ]
+_TREE_TESTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(TreeTests, config=UserInput.model_config)
 Rules = Annotated[tuple[Rule, ...], OneOrMany, Field(max_length=20)]
 
 
@@ -289,7 +208,7 @@ class JobSpec(UserInput):
     reference: Annotated[Script | None, Blankable] = None
     """A command to compare with, such as the same program at `-O0`. A revision is bad if the job's output or exit code
     differs from this command's."""
-    gpu: Annotated[tuple[Annotated[str, AnyCase, AfterValidator(_gpu)], ...], OneOrMany, Blankable] = ()
+    gpu: Annotated[tuple[GpuName, ...], OneOrMany, Blankable] = ()
     """The GPU that `run` needs: an architecture such as `sm_80` or `gfx90a`, a list of them, `nvidia` or `amd`. By
     default, what the job's commands and runs call for."""
     canary: bool = True
@@ -327,13 +246,13 @@ class JobSpec(UserInput):
 
     @classmethod
     def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if _blank_is_absent(given.get("lit")):
+        if blank_is_absent(given.get("lit")):
             return given | _steps_of_tree_tests(given)
         if not (source := given.get("source")):
             return given
-        steps = {} if _blank_is_absent(given.get("command")) else unseen_project_job()
+        steps = {} if blank_is_absent(given.get("command")) else unseen_project_job()
         title = source.get("git") if isinstance(source, dict) else None
-        return _with_defaults(given, steps | {"timeout": TIMEOUT_SECONDS, "title": str(title or "")[-100:]})
+        return with_defaults(given, steps | {"timeout": TIMEOUT_SECONDS, "title": str(title or "")[-100:]})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -417,76 +336,5 @@ def _steps_of_tree_tests(given: dict[str, Any]) -> dict[str, Any]:
         return {"command": "true"}
 
 
-def _with_defaults(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    return given | {key: value for key, value in defaults.items() if value and not _blank_is_absent(given.get(key))}
-
-
-def file_name(name: str) -> str:
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts or not path.parts or len(name.encode()) > 255 or not name.isprintable():
-        raise ValueError(f"{name[:80]!r} is not a name inside the job's folder; use a short relative one without '..'")
-    return str(path)
-
-
-def _file_content(given: Any) -> Any:
-    if isinstance(given, dict) and list(given) == ["base64"] and isinstance(given["base64"], str):
-        try:
-            return base64.b64decode(given["base64"], validate=True)
-        except ValueError:
-            raise ValueError("this is not base64; encode the file again, without line breaks") from None
-    return given
-
-
-_BINARY = {"type": "object", "properties": {"base64": {"type": "string"}}, "required": ["base64"]}
-FileContent = Annotated[bytes, BeforeValidator(_file_content), WithJsonSchema({"anyOf": [{"type": "string"}, _BINARY]})]
-
-
-_FILES = TypeAdapter(dict[Annotated[str, AfterValidator(file_name)], FileContent])
-_TREE_TESTS: TypeAdapter[tuple[str, ...]] = TypeAdapter(TreeTests, config=UserInput.model_config)
-
-
-class Submission(JobSpec):
-    """A job with its files."""
-
-    files: Annotated[dict[Annotated[str, AfterValidator(file_name)], FileContent], Field(max_length=MAX_FILES)] = {}
-    """The input. In a job file: a list of files, folders and archives, relative to that file. In the API: a table from
-    each name to its text, or to `{"base64": "..."}`."""
-
-    @classmethod
-    def completed(cls, given: dict[str, Any]) -> dict[str, Any]:
-        given = super().completed(given)
-        if _blank_is_absent(given.get("command")):
-            return given
-        try:
-            job = job_for(_FILES.validate_python(given.get("files", {}))) or {}
-        except ValidationError:  # the field itself will say what is wrong
-            return given
-        except ValueError as error:
-            raise clash("files", "{problem}", problem=str(error)) from None
-        if given.get("good") or given.get("find") or given.get("versions"):  # the files' own version may lie outside
-            job.pop("bad", None)
-        return _with_defaults(given, job)
-
-    @field_validator("files", mode="wrap")
-    @classmethod
-    def _have_distinct_names(cls, given: Any, read: ValidatorFunctionWrapHandler) -> dict[str, bytes]:
-        files: dict[str, bytes] = read(given)
-        for name, content in given.items() if len(files) < len(given) else ():
-            ((plain, data),) = read({name: content}).items()
-            if files[plain] != data:
-                raise ValueError(f"two different files are called {plain!r}; rename one")
-        return files
-
-    @field_validator("files")
-    @classmethod
-    def _fit_in_one_folder(cls, files: dict[str, bytes]) -> dict[str, bytes]:
-        if sum(map(len, files.values())) > MAX_FILE_BYTES:
-            largest = max(files, key=lambda name: len(files[name]))
-            raise ValueError(f"with {largest} of {len(files[largest]) >> 20} MiB, they {TOO_LARGE}")
-        if clashes := {str(folder) for name in files for folder in PurePosixPath(name).parents} & files.keys():
-            raise ValueError(f"{min(clashes)!r} is both a file and a folder; rename one")
-        return files
-
-    @property
-    def spec(self) -> JobSpec:
-        return JobSpec.model_validate(self.model_dump(exclude={"files"}))
+def with_defaults(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return given | {key: value for key, value in defaults.items() if value and not blank_is_absent(given.get(key))}

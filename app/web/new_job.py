@@ -18,7 +18,8 @@ from app.jobs.submission import submit
 from app.model.builds.estimate import first_build_seconds
 from app.model.builds.needs import Needs, infer_needs
 from app.model.nodes import Requirements
-from app.model.spec import MAX_FILE_BYTES, MAX_FILES, TOO_LARGE, Budget, JobSpec, Submission
+from app.model.spec import Budget, JobSpec
+from app.model.submission import MAX_FILE_BYTES, MAX_FILES, TOO_LARGE, Submission
 from app.queue.waiting import wait_for_node
 from app.report.sentences import waiting_for
 from app.tokens import allows

@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 from app.api.body_limit import MAX_BODY_BYTES
 from app.jobs.service import Service
 from app.jobs.submission import files_of, find_job
-from app.model.spec import MAX_FILES
+from app.model.submission import MAX_FILES
 from app.web.errors import FieldError
 from app.web.prefill import FormFile
 

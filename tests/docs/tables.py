@@ -15,7 +15,7 @@ from typer.main import get_command
 import app.application  # noqa: F401
 import workers.node  # noqa: F401  (these two import every class of settings)
 from app.config import Config
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.settings import Environment
 from culprit.cli import cli
 from culprit.commands.flags import JobFlags

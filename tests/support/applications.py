@@ -1,7 +1,7 @@
 """Projects that users bring, and compilers that fail on them."""
 
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from culprit.commands.flags import JobFlags
 from culprit.jobfile import read_job
 from tests.support.releases import REAL

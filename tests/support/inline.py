@@ -7,7 +7,7 @@ from app.db.models import Node, now
 from app.jobs.results import job_result
 from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.queue import leases
 from app.queue.outcomes import BuildEnded
 from workers.building.identity import build_tools

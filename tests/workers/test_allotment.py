@@ -6,7 +6,7 @@ import pytest
 
 from app.config import Limits
 from app.errors import MachineError
-from app.model.spec import Submission
+from app.model.submission import Submission
 from workers import allotment
 from workers.context import TaskContext
 from workers.run.executor import Executor

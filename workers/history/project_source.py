@@ -11,7 +11,8 @@ from urllib.parse import urljoin
 
 from app.config import Limits, Project
 from app.errors import InputError, MachineError
-from app.model.spec import MAX_FILE_BYTES, Source
+from app.model.spec import Source
+from app.model.submission import MAX_FILE_BYTES
 from app.queue.outcomes import Fetched
 from workers.context import TaskContext
 from workers.history.repository import GitError, Repository, require_git, users_environment

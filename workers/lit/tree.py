@@ -16,7 +16,8 @@ from app.model.builds.needs import Needs
 from app.model.builds.tools import BACKENDS
 from app.model.reproducers.run_lines import lit_steps
 from app.model.reproducers.tree_tests import suite_of
-from app.model.spec import MAX_FILE_BYTES, JobSpec
+from app.model.spec import JobSpec
+from app.model.submission import MAX_FILE_BYTES
 from app.model.targets import Archived, Release, Sanitizers, Target
 from workers.history.deriving import commit_for
 from workers.history.mirror import Mirror

@@ -11,7 +11,7 @@ from app.model.builds.tools import TOOLS
 from app.model.gpu.offload import Compile
 from app.model.run import Step
 from app.model.shell import Command
-from app.model.spec import MAX_FILE_BYTES
+from app.model.submission import MAX_FILE_BYTES
 from workers.one_file.inlining import with_system_includes
 from workers.run.calls import Call, Recording
 from workers.run.files import read_bytes_untrusted

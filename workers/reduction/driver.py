@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.config import Limits
-from app.model.spec import MAX_FILE_BYTES
+from app.model.submission import MAX_FILE_BYTES
 from workers import allotment
 from workers.context import TaskContext
 from workers.packages.host import Host, write_scripts

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from app.errors import InputError
 from app.intake.draft import draft_report
 from app.intake.model import MAX_REPORT_CHARACTERS, MAX_REPORT_LINES
-from app.model.spec import Submission
+from app.model.submission import Submission
 from culprit.commands.flags import JobFlags
 from culprit.jobfile import read_job
 from tests.support.processes import culprit

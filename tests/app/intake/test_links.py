@@ -9,7 +9,7 @@ from app.errors import InputError
 from app.intake.attachments import MAX_MEMBERS, unpack
 from app.intake.downloads import MAX_DOWNLOAD_BYTES, DownloadError
 from app.intake.draft import draft_report
-from app.model.spec import Submission
+from app.model.submission import Submission
 from tests.support.github import Site
 
 IR = b"define void @f() {\n  ret void\n}\n"

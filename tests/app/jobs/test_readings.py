@@ -6,7 +6,7 @@ import pytest
 
 from app.intake.draft import draft_report
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from tests.support.processes import culprit
 from tests.support.projects import BAD, GOOD, OTHER, make_history
 from tests.support.releases import letters, real_tools

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.settings import load_settings
 from culprit.commands.flags import JobFlags
 from culprit.jobfile import read_job

@@ -10,7 +10,7 @@ import pytest
 
 from app.errors import InputError
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from examples.history import History
 from tests.support.processes import culprit
 from tests.support.releases import letters, list_releases

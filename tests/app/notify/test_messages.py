@@ -16,7 +16,7 @@ from app.jobs.submission import Origin, cancel, submit
 from app.jobs.transition import advance
 from app.model.history import CommitInfo
 from app.model.result import Conclusion, Problem
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.notify.outbox import _CLAIM, deliver
 from app.notify.senders import configured_senders
 from app.notify.slack import _CLIENT, tell_slack

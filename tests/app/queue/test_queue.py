@@ -8,7 +8,7 @@ from sqlalchemy import update
 from app.db.models import Job, TaskRecord, now
 from app.jobs.results import job_result
 from app.jobs.submission import Origin, submit
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.queue import leases
 from app.tokens import create_token, find_token
 from tests.support.inline import InlineNode

@@ -7,7 +7,8 @@ from bs4 import BeautifulSoup
 
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
-from app.model.spec import JobSpec, Submission
+from app.model.spec import JobSpec
+from app.model.submission import Submission
 from app.web.fields import job_from, values_from
 from app.web.prefill import examples, from_example
 from tests.support.projects import GOOD, OTHER, make_history

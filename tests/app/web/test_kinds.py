@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from app.jobs.results import job_result
 from app.jobs.submission import cancel
-from app.model.spec import Submission
+from app.model.submission import Submission
 from culprit.local_files import read_reproducer
 from tests.app.jobs.test_assertions import REPORT as ASSERTION_REPORT
 from tests.app.web.using import arrive, attach, drop, field, job_ids, press, stored_files

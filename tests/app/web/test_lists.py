@@ -12,7 +12,7 @@ from app.db.models import Job, Node, TaskRecord, now
 from app.jobs.results import read_logs
 from app.jobs.submission import Origin, submit
 from app.model.result import Progress, Suspect
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.notify.outbox import deliver
 from app.notify.senders import configured_senders
 from app.queue.sweeper import sweep

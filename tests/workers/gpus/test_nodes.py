@@ -11,7 +11,7 @@ from app.jobs.resuming import Changes, resume
 from app.jobs.submission import Origin, cancel
 from app.model.builds.needs import infer_needs
 from app.model.nodes import Requirements
-from app.model.spec import Submission
+from app.model.submission import Submission
 from app.queue import leases
 from app.queue.sweeper import sweep
 from tests.support.inline import InlineNode

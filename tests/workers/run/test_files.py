@@ -3,7 +3,7 @@
 import pytest
 
 from app.errors import InputError
-from app.model.spec import Submission
+from app.model.submission import Submission
 from tests.support.archives import tar, zipped
 from tests.support.projects import BAD, GOOD, make_history
 

@@ -13,7 +13,7 @@ import pytest
 from app.config import Limits
 from app.errors import InputError, MachineError
 from app.jobs.results import read_logs
-from app.model.spec import Submission
+from app.model.submission import Submission
 from tests.support.archives import tar
 from tests.support.projects import BAD, CMAKE, GOOD, make_history
 from tests.support.releases import learned

@@ -8,7 +8,7 @@ import pytest
 from app.jobs.results import job_result
 from app.jobs.submission import Origin, submit
 from app.model.result import OPEN_STATES
-from app.model.spec import Submission
+from app.model.submission import Submission
 from tests.support.projects import BAD, GOOD, gated, make_history
 from tests.support.servers import wait_until
 
