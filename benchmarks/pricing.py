@@ -6,7 +6,7 @@ from bisect import bisect, insort
 from collections.abc import Set
 from typing import NamedTuple
 
-from app.model.targets import Buildable, Commit
+from app.model.targets import Commit, Tree
 from app.planner.ordering.reverts import AGES, APPLIES
 from tests.support.simulation import index_of
 
@@ -96,7 +96,7 @@ class Workspace:
         retry = self._flags.configure + self._tables(index) if self._flags.retries and index in self._broken else 0
         return self._build(index, reach, missed, set(), has_tables) + retry
 
-    def build(self, target: Buildable, culprit: int) -> float:
+    def build(self, target: Tree, culprit: int) -> float:
         if isinstance(target, Commit):
             return self.move(index_of(target))
         index, base = index_of(target), index_of(target.base)

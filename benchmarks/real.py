@@ -20,8 +20,9 @@ from app.settings import load_settings
 from examples.debian_source import SUITES
 from examples.history import History
 from workers.context import TaskContext
+from workers.holding import remove_tree
 from workers.packages.debian import Debian
-from workers.packages.host import Host, remove_tree
+from workers.packages.host import Host
 from workers.run.process import Bounds
 
 LENGTH = 100

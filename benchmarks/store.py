@@ -20,7 +20,8 @@ from app.settings import load_settings
 from tests.support.stores import requests_to_buckets, size_of
 from workers.building.identity import build_tools
 from workers.context import TaskContext
-from workers.packages.host import Host, remove_tree
+from workers.holding import remove_tree
+from workers.packages.host import Host
 from workers.store.builds import Source
 from workers.store.linking import Linkable, Links
 from workers.store.products import Product

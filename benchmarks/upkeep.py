@@ -25,7 +25,8 @@ from examples.history import History
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, LLVMRecipe, Places
 from workers.building.tree import TreeOnDisk
 from workers.context import TaskContext
-from workers.packages.host import Host, remove_tree
+from workers.holding import remove_tree
+from workers.packages.host import Host
 from workers.run.process import Bounds
 from workers.run.sandbox import SYSTEM_PATH
 

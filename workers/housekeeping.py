@@ -13,8 +13,8 @@ from app.db.models import Job, LogChunk, TaskRecord, now
 from app.jobs.service import Service
 from workers.blocking import run
 from workers.context import TaskContext
-from workers.holding import remove_unless_held
-from workers.packages.host import Host, remove_tree
+from workers.holding import remove_tree, remove_unless_held
+from workers.packages.host import Host
 from workers.packages.installed import PARTS_FILE
 from workers.packages.inventory import PREFETCHED
 from workers.run.process import disk_use

@@ -17,7 +17,7 @@ from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
 from app.model.history import Line
 from app.model.nodes import NodeInfo
-from app.model.targets import Buildable, Target
+from app.model.targets import Target, Tree
 from app.planner.tasks import BuildTarget
 from app.queue.outcomes import BuildEnded
 
@@ -31,7 +31,7 @@ _ATTEMPTS = select(
 )
 
 
-def add_build(session: Session, recipe: Recipe, target: Buildable, ended: BuildEnded, node: str | None) -> Build:
+def add_build(session: Session, recipe: Recipe, target: Tree, ended: BuildEnded, node: str | None) -> Build:
     recipe = recipe.model_copy(update={"instructions": ended.instructions or recipe.instructions})
     build = Build(family=recipe.family, configuration=recipe.key, needs=recipe.needs, node=node)
     build.target, build.output = target, ended.output
@@ -62,7 +62,7 @@ def recipe_for(job: Job, task: BuildTarget) -> Recipe:
     return task.recipe or job.recipe
 
 
-def stored_digest(service: Service, recipe: Recipe, target: Buildable, store: str) -> str | None:
+def stored_digest(service: Service, recipe: Recipe, target: Tree, store: str) -> str | None:
     """The recipe's own build, else one that holds more."""
     with service.db.read() as session:
         builds = session.scalars(select(Build).filter_by(family=recipe.family, target=target, store=store)).all()

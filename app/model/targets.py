@@ -90,7 +90,6 @@ class Sanitizers:
 
 Tree = Commit | Derived
 Target = Annotated[Tree | Release | Archived | Sanitizers, Field(discriminator="kind")]
-Buildable = Annotated[Tree, Field(discriminator="kind")]
 
 
 def root_of(tree: Tree) -> str:

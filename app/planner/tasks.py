@@ -13,7 +13,7 @@ from app.model.nodes import NodeInfo, Requirements
 from app.model.reproducer import Reproducer
 from app.model.result import Fault
 from app.model.spec import JobSpec
-from app.model.targets import Buildable, Target
+from app.model.targets import Target, Tree
 from app.model.usage import Usage
 from app.model.value import Value
 
@@ -64,7 +64,7 @@ class WeighCommits(Value):
 
 class BuildTarget(Value):
     kind: Literal["build"] = "build"
-    target: Buildable
+    target: Annotated[Tree, Field(discriminator="kind")]
     build_tools: BuildTools
     recipe: Recipe | None = None
     """If it is not the job's own, but one whose other commits are stored."""

@@ -20,7 +20,7 @@ from app.model.result import Conclusion, Cost, Problem, Progress, ReleaseVerdict
 from app.model.run import Run, Step
 from app.model.setup import Setup
 from app.model.spec import JobSpec
-from app.model.targets import Buildable, Commit, Derived, Target
+from app.model.targets import Commit, Derived, Target, Tree
 from app.planner.findings import Choice, Finding, Mistake
 from app.planner.ordering.hints import Hints
 from app.planner.planner import plan
@@ -47,7 +47,7 @@ def commit_at(index: int) -> str:
     return f"{hashlib.sha256(str(index).encode()).hexdigest()[:32]}{index:08x}"
 
 
-def index_of(named: str | Buildable) -> int:
+def index_of(named: str | Tree) -> int:
     """Of a commit, or of the one that a trial revert takes out."""
     commit = named if isinstance(named, str) else named.commit if isinstance(named, Derived) else named.hash
     return int(commit[32:], 16)
@@ -70,7 +70,7 @@ class Setting:
     nodes: int = 1
     reverting: Callable[[int, int], str] = lambda index, base: "conflicts"
     """Or good, bad, other or unbuildable: how the base behaves without that commit."""
-    seconds: Callable[[Buildable], float] = lambda target: isinstance(target, Commit)
+    seconds: Callable[[Tree], float] = lambda target: isinstance(target, Commit)
     """Asked as a build starts. By default, time is counted in rounds of building."""
     first: int = 0
     """The index of the oldest commit."""
@@ -79,7 +79,7 @@ class Setting:
 class Outcome(NamedTuple):
     conclusion: Conclusion | None
     cost: Cost
-    built: list[Buildable]
+    built: list[Tree]
     """The targets whose builds ended, in order."""
     seconds: float
     """Runs take no time."""
@@ -100,7 +100,7 @@ class Farm:
         self.builds = [stored_build(index) for index in setting.stored if behaviour(index) != "unbuildable"]
         self.observations: list[Observation] = []
         self.given_up: dict[Target, GivenUp] = {}
-        self.building: dict[Buildable, tuple[float, NodeInfo]] = {}
+        self.building: dict[Tree, tuple[float, NodeInfo]] = {}
         self.clock = self._cpu_seconds = 0.0
         self.cancelled = False
 
@@ -181,7 +181,7 @@ class Farm:
         self.clock, node = self.building.pop(target)
         self._end_build(target, node)
 
-    def _end_build(self, target: Buildable, node: NodeInfo) -> None:
+    def _end_build(self, target: Tree, node: NodeInfo) -> None:
         if isinstance(target, Derived) and self.behaves(target) == "conflicts":
             self.given_up[target] = GivenUp("conflict", "")
         elif error := self.build_error(target, node):
@@ -192,13 +192,13 @@ class Farm:
     def choose(self, nodes: Sequence[NodeInfo]) -> NodeInfo:
         return nodes[0]
 
-    def build_error(self, target: Buildable, node: NodeInfo) -> BuildError | None:
+    def build_error(self, target: Tree, node: NodeInfo) -> BuildError | None:
         return COMPILE_ERROR if self.behaves(target) == "unbuildable" else None
 
     def run(self, task: RunTarget, node: NodeInfo) -> Run:
         return OUTCOMES[self.behaves(task.target)]
 
-    def behaves(self, target: Buildable) -> str:
+    def behaves(self, target: Tree) -> str:
         if isinstance(target, Derived):
             return self.setting.reverting(index_of(target), index_of(target.base))
         return self.behaviour(index_of(target))

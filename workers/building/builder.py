@@ -11,7 +11,7 @@ from pathlib import Path
 from app.builds.forgetting import generation_of
 from app.db.models import now
 from app.jobs.service import Service
-from app.model.targets import Buildable, Commit
+from app.model.targets import Commit, Tree
 from app.planner.ordering.hints import Dependencies
 from app.queue.outcomes import BuildEnded
 from workers.building.commands import Commands
@@ -34,7 +34,7 @@ _FAILED_OBJECT = re.compile(r"^FAILED: (?:\[code=\d+\] )?(\w\S*\.o)\b", re.MULTI
 
 
 def build(
-    target: Buildable, source: Source, mirror: Mirror, stores: Stores, context: TaskContext, *, is_ahead: bool = False
+    target: Tree, source: Source, mirror: Mirror, stores: Stores, context: TaskContext, *, is_ahead: bool = False
 ) -> BuildEnded:
     """A build that is made ahead is as old as its commit, so that a full store keeps trunk's newest."""
     service, host, recipe = stores.current.service, stores.current.host, source.recipe
@@ -67,7 +67,7 @@ def build(
 
 @contextmanager
 def checked_out(
-    target: Buildable,
+    target: Tree,
     source: Source,
     mirror: Mirror,
     stem: Path,

@@ -19,7 +19,7 @@ from workers.building.builder import Builder, checked_out
 from workers.building.identity import instructions_for
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
-from workers.packages.host import remove_tree
+from workers.holding import remove_tree
 from workers.store.bucket import StoreError
 from workers.store.builds import Source, Store
 from workers.store.patches import DamagedError

@@ -14,7 +14,8 @@ from app.errors import MachineError
 from workers import allotment
 from workers.building.recipes import ENVIRONMENT, PCH_FOLDER, Places
 from workers.context import TaskContext
-from workers.packages.host import Host, remove_tree, require_room, write_scripts
+from workers.holding import remove_tree
+from workers.packages.host import Host, require_room, write_scripts
 from workers.run.process import Bounds, oom_kills
 from workers.run.sandbox import SYSTEM_PATH, Sandbox
 

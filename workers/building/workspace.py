@@ -20,7 +20,7 @@ from workers.building.commands import BEFORE, COMPILE_RULE, Commands
 from workers.building.hooks.traces import OPENED, SOUGHT, Lookup
 from workers.building.memory import ABSENT, Disk, Memory
 from workers.building.notes import Notes
-from workers.packages.host import remove_tree
+from workers.holding import remove_tree
 
 Results = dict[str, Collection[Lookup]]
 _LOG_ENTRY = re.compile(r"^\d+\t\d+\t\d+\t(.*)\t\w+$", re.MULTILINE)

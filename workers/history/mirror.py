@@ -16,8 +16,6 @@ from workers.history.fetching import Fetching
 from workers.history.repository import GitError, Repository, require_git
 from workers.history.source import Source, UnreachableError
 
-__all__ = ["Mirror", "require_git"]
-
 
 class Mirror:
     def __init__(self, home: Path, project: Project, context: TaskContext, others: Sequence[Project] = ()) -> None:

@@ -20,7 +20,6 @@ from app.errors import MachineError
 from app.settings import Settings
 from workers.context import TaskContext
 from workers.holding import held_and_removed
-from workers.holding import remove_tree as remove_tree
 from workers.packages import inventory
 from workers.packages.conda import environment, read_pins
 from workers.packages.network import fetching

@@ -11,7 +11,8 @@ from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.secrets import without_secrets
 from workers.context import TaskContext
-from workers.packages.host import Host, remove_tree, require_room
+from workers.holding import remove_tree
+from workers.packages.host import Host, require_room
 from workers.packages.installed import Installed
 from workers.packages.network import NoNetworkError, download
 from workers.providers.provider import remember

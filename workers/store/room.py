@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from app.settings import Settings
-from workers.holding import remove_unless_held
-from workers.packages.host import is_full, remove_tree
+from workers.holding import remove_tree, remove_unless_held
+from workers.packages.host import is_full
 from workers.store.builds import SERIES_PREFIX
 
 SPARE_STORE = "spare-builds"

@@ -13,7 +13,7 @@ from app.model.nodes import NodeInfo
 from app.model.result import Conclusion
 from app.model.run import Run, Step
 from app.model.spec import JobSpec
-from app.model.targets import Buildable, Commit
+from app.model.targets import Commit, Tree
 from app.planner.tasks import RunTarget
 from tests.support.simulation import OUTCOMES, OWN, TOOLS, Farm, Outcome, Setting, commit_at, index_of, stored_build
 
@@ -98,7 +98,7 @@ class MachineWorld(Farm):
     def choose(self, nodes: Sequence[NodeInfo]) -> NodeInfo:
         return self.luck.choice(nodes)
 
-    def build_error(self, target: Buildable, node: NodeInfo) -> BuildError | None:
+    def build_error(self, target: Tree, node: NodeInfo) -> BuildError | None:
         if node.id == self.broken_node or self.luck.random() < self.failing:
             return MACHINE_ERRORS[node.id == self.broken_node]
         return super().build_error(target, node)

@@ -2,7 +2,7 @@
 
 from examples.history import History
 from tests.support.inline import InlineNode
-from workers.packages.host import remove_tree
+from workers.holding import remove_tree
 
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project(LLVM CXX)

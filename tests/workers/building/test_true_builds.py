@@ -17,7 +17,7 @@ from workers.building.recipes import LLVMRecipe, Places
 from workers.building.tree import TreeOnDisk
 from workers.context import TaskContext
 from workers.history.mirror import Mirror
-from workers.packages.host import remove_tree
+from workers.holding import remove_tree
 from workers.store.builds import Source
 
 NEEDS = Needs(tools=("llc",), backends=("X86",), assertions=True, optimize=False)

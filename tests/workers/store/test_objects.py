@@ -10,7 +10,7 @@ from app.jobs.submission import cancel
 from examples.history import History
 from tests.support.stores import files_in, size_of, stored
 from workers.context import TaskContext
-from workers.packages.host import remove_tree
+from workers.holding import remove_tree
 from workers.store import toolchains
 from workers.store.bucket import Bucket
 from workers.store.builds import Store

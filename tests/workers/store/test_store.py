@@ -17,8 +17,8 @@ from tests.support.projects import BAD, GOOD, make_history
 from tests.support.stand_in import StandIn
 from tests.support.stores import files_in, requests_to_buckets, size_of, stored
 from workers.context import TaskContext
+from workers.holding import remove_tree
 from workers.housekeeping import tidy
-from workers.packages.host import remove_tree
 from workers.store.bucket import Bucket, StoreError
 from workers.store.room import make_room
 
