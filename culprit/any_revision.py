@@ -26,19 +26,18 @@ from app.planner.tasks import OnToolchain
 from app.queue.outcomes import Prepared
 from culprit import terminal
 from culprit.building import build_here
-from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.gpus.pool import GpuPool
-from workers.history.mirror import Mirror
 from workers.packages.host import Host
 from workers.run.runner import Runner
 from workers.run.sandbox import OpenSandbox
 from workers.store.bucket import StoreError
-from workers.store.builds import BuildLostError, Source
+from workers.store.builds import BuildLostError
 from workers.store.published import adopt
 from workers.store.stores import Stores
 from workers.tasks.preparation import NoSuchReleaseError, Preparation
 from workers.tasks.resolution import resolve_job
+from workers.workshop import Workshop
 
 _USUAL_TOOLS = "clang; opt; llc"  # for a shell, or a script that is not at hand
 
@@ -94,28 +93,15 @@ class Shell:
 
     def run(self, argv: Sequence[str]) -> int:
         service, request, context = self.service, self.request, TaskContext(terminal.say)
-        project, cache = service.config.project(request.spec.project, request.local_repo), service.settings.cache
-        project = project.model_copy(update={"archives": ()})  # a stranger's programs run only in the sandbox
+        spec, others = request.spec, service.config.others_for(request.spec)
         pool, stores = GpuPool(service.settings, self.host), Stores(service, self.host)
-        mirror = Mirror(service.settings.home, project, context, service.config.others_for(request.spec))
-        preparation = Preparation(
-            request.spec,
-            request.files,
-            project,
-            build_tools(),
-            [pool.equipment],
-            cache,
-            self.host,
-            stores.current,
-            context,
-            request.usage,
-        )
-        prepared = _as_release(preparation) or resolve_job(preparation, mirror)
-        recipe, ends = prepared.setup.recipe, prepared.ends
-        store = stores.current
-        node = (cache, service.config.limits, self.host, store, pool)
-        runner = Runner(recipe, request.files, request.spec.project, project, *node, context)
-        on = Requirements.of(request.spec, prepared.setup.placement).model_copy(update={"gpus": ()})
+        # An archive holds a stranger's programs, which run only in the sandbox.
+        workshop = Workshop(stores, context, spec.project, request.local_repo, others, with_archives=False)
+        preparation = Preparation(workshop, spec, request.files, [pool.equipment], request.usage)
+        prepared = _as_release(preparation) or resolve_job(preparation)
+        recipe, ends, store = prepared.setup.recipe, prepared.ends, stores.current
+        runner = Runner(workshop, pool, recipe, request.files)
+        on = Requirements.of(spec, prepared.setup.placement).model_copy(update={"gpus": ()})
         where = {"configuration": recipe.key, "on": on}
         if not (ends and ends.bad):
             *first, last = (
@@ -136,12 +122,8 @@ class Shell:
         except BuildLostError as lost:
             with service.db.write() as session:
                 mark_lost(session, lost.digest, store.id)
-        digest = build_here(
-            commit, Source(request.spec.project, request.local_repo, mirror.name, recipe), mirror, stores
-        )
-        return self._start(
-            argv, replace(runner, store=stores.current), OnToolchain(target=commit, digest=digest, **where)
-        )
+        digest = build_here(workshop, commit, recipe)
+        return self._start(argv, runner, OnToolchain(target=commit, digest=digest, **where))
 
     def _start(self, argv: Sequence[str], runner: Runner, where: OnToolchain) -> int:
         with runner.open(where) as toolchain, self.host.scratch() as scratch:
@@ -158,7 +140,7 @@ class Shell:
 
 def _as_release(preparation: Preparation) -> Prepared | None:
     """None unless the revision is a prebuilt release. Any other is built from its tag."""
-    spec, project = preparation.spec, preparation.project
+    spec, project = preparation.spec, preparation.workshop.project
     is_other = project.is_local and not (project.releases or Path(project.repo, "llvm/CMakeLists.txt").exists())
     if not (spec.bad and release_in(spec.bad)) or is_other:
         return None

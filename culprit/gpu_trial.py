@@ -16,7 +16,6 @@ from app.model.targets import Release
 from app.model.wording import shorten
 from app.planner.tasks import OnToolchain
 from culprit.terminal import say
-from workers.building.identity import build_tools
 from workers.context import TaskContext
 from workers.gpus.canary import KERNELS, openmp_flags
 from workers.gpus.pool import GpuPool
@@ -25,6 +24,7 @@ from workers.providers.debian import OWN_BUILD_OF_DEVICE_RUNTIME
 from workers.run.runner import Runner
 from workers.store.stores import Stores
 from workers.tasks.preparation import NoSuchReleaseError, Preparation
+from workers.workshop import Workshop
 
 _SOURCE = "sum.c"
 _PATIENCE_SECONDS = 3600  # for the downloads, and for a card that a worker holds
@@ -69,23 +69,14 @@ class GpuTrial:
         raise MachineError(f"{card}: {_advice(failed, used, gpu)} The whole output is in {log}.")
 
     def _preparation(self, gpu: Gpu, context: TaskContext) -> Preparation:
-        service, command = self.service, f"clang -O2 {' '.join(openmp_flags(gpu))} {_SOURCE}"
-        return Preparation(
-            JobSpec(command=command, run="./a.out", gpu=(gpu.architecture,), stop_after="releases"),
-            {_SOURCE: (KERNELS / _SOURCE).read_bytes()},
-            service.config.project("llvm").model_copy(update={"archives": ()}),
-            build_tools(),
-            [self.pool.equipment],
-            service.settings.cache,
-            self.host,
-            Stores(service, self.host).current,
-            context,
-        )
+        workshop = Workshop(Stores(self.service, self.host), context, "llvm", with_archives=False)
+        command = f"clang -O2 {' '.join(openmp_flags(gpu))} {_SOURCE}"
+        spec = JobSpec(command=command, run="./a.out", gpu=(gpu.architecture,), stop_after="releases")
+        return Preparation(workshop, spec, {_SOURCE: (KERNELS / _SOURCE).read_bytes()}, [self.pool.equipment])
 
     def _run(self, job: Preparation, setup: Setup, version: str, gpu: Gpu) -> tuple[Run, str]:
         """Also names the release and the toolkit."""
-        node = (job.cache, self.service.config.limits, self.host, job.store, self.pool)
-        runner = Runner(setup.recipe, job.files, job.spec.project, job.project, *node, job.context)
+        runner = Runner(job.workshop, self.pool, setup.recipe, job.files)
         where = OnToolchain(
             target=Release(version),
             configuration=setup.recipe.key,

@@ -6,28 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from app.config import Project
 from app.errors import CulpritError, InputError
-from app.jobs.service import Service
 from app.model.builds.needs import Needs
-from app.model.builds.recipe import Recipe
 from app.model.gpu.equipment import ToolkitKind, vendor_of
 from app.model.revisions import newest_matching, release_in
 from app.model.submission import Submission
 from app.planner.releases.candidates import alternatives_of
-from workers.building.identity import build_tools, instructions_for
-from workers.context import TaskContext
 from workers.gpus import toolkits
-from workers.history.mirror import Mirror
 from workers.packages import inventory
-from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
 from workers.providers.needs_in_words import from_words, to_words
 from workers.reduction.reducers import installed_cvise
 from workers.run.toolchain import Toolchain
-from workers.store.stores import Stores
 from workers.tasks.examining import HELPERS
 from workers.tasks.preparation import Preparation
+from workers.workshop import Workshop
 
 _TOOLKITS = {f"{kind.lower()}-toolkit": kind for kind in get_args(ToolkitKind)}
 
@@ -36,19 +29,16 @@ _TOOLKITS = {f"{kind.lower()}-toolkit": kind for kind in get_args(ToolkitKind)}
 class Prefetch:
     """It goes on past what cannot be had, and notes that."""
 
-    service: Service
-    host: Host
-    project_name: str
-    context: TaskContext
+    workshop: Workshop
     fetched: dict[str, None] = field(default_factory=dict)
     problems: dict[str, None] = field(default_factory=dict)
 
     def basics(self) -> None:
-        self._keep("the build tools", lambda: self.host.prefix)
-        self._keep("C-Vise", partial(installed_cvise, self._cache, self.context))
+        self._keep("the build tools", lambda: self.workshop.host.prefix)
+        self._keep("C-Vise", partial(installed_cvise, self.workshop.cache, self.workshop.context))
 
     def history(self) -> None:
-        (mirror := Mirror(self.service.settings.home, self._project, self.context)).update()
+        (mirror := self.workshop.mirror).update()
         self.fetched[f"the repository, in {mirror.path}"] = None
 
     def for_words(self, words: Sequence[str], versions: Sequence[str]) -> None:
@@ -61,11 +51,10 @@ class Prefetch:
         job = Submission(**fields)
         if job.lit:
             raise InputError("The needs of the tree's tests are not in the job; name them with --needs.")
-        node = (self._cache, self.host, Stores(self.service, self.host).current, self.context)
         versions = versions or job.versions
         ends = [*filter(None, map(release_in, (job.good, job.bad)))]
         for spec in (job.spec, *alternatives_of(job.spec)):
-            preparation = Preparation(spec, job.files, self._project, build_tools(), [], *node)
+            preparation = Preparation(self.workshop, spec, job.files)
             placement = preparation.placement(recipe := preparation.recipe("llvm"))
             self._releases(recipe.needs, versions, ends)
             self._toolkits({each.kind for each in (placement.toolkit, placement.second_toolkit) if each})
@@ -76,7 +65,7 @@ class Prefetch:
         offers += [catalogue.offer(end) or catalogue.offer(end.partition(".")[0]) for end in ends]
         self.problems |= dict.fromkeys(map(str, catalogue.unlisted))
         for offer in offers:
-            if offer and offer[0] not in self._project.releases:
+            if offer and offer[0] not in self.workshop.project.releases:
                 self._release(catalogue, offer)
         archived = [self._archive(catalogue, text) for text in versions]
         for text, offer, has_archive in zip(versions, offers, archived, strict=False):
@@ -113,9 +102,10 @@ class Prefetch:
 
     def _toolkits(self, kinds: set[ToolkitKind]) -> None:
         """Each of the kind, since the choice depends on the node and on the release."""
+        workshop = self.workshop
         for toolkit in toolkits.DOWNLOADS:
-            if toolkit.kind in kinds and self._project.release_channel:
-                self._keep(str(toolkit), partial(toolkits.download, toolkit, self._cache, self.context))
+            if toolkit.kind in kinds and workshop.project.release_channel:
+                self._keep(str(toolkit), partial(toolkits.download, toolkit, workshop.cache, workshop.context))
 
     def _keep(self, name: str | None, install: Callable[[], Path | Toolchain]) -> None:
         try:
@@ -124,20 +114,9 @@ class Prefetch:
             self.problems[str(error)] = None
 
     def _note(self, name: str | None, installed: Path | Toolchain) -> None:
-        tools, within = self._cache / "tools", installed if isinstance(installed, Path) else installed.folder
+        tools, within = self.workshop.cache / "tools", installed if isinstance(installed, Path) else installed.folder
         inventory.prepare_for_travel(tools / within.relative_to(tools).parts[0])
         self.fetched |= {name: None} if name else {}
 
     def _catalogue(self, needs: Needs) -> Catalogue:
-        recipe = Recipe(name="llvm", needs=needs, cmake_args=self._project.cmake_args, build_tools=build_tools())
-        recipe = recipe.model_copy(update={"instructions": instructions_for("llvm", needs)})
-        store = Stores(self.service, self.host).current
-        return Catalogue(self.project_name, self._project, recipe, self._cache, store, self.context)
-
-    @property
-    def _project(self) -> Project:
-        return self.service.config.project(self.project_name)
-
-    @property
-    def _cache(self) -> Path:
-        return self.service.settings.cache
+        return self.workshop.catalogue(self.workshop.recipe("llvm", needs))

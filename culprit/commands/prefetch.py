@@ -37,6 +37,8 @@ def prefetch(
     from culprit.wiring import open_service
     from workers.context import TaskContext
     from workers.packages.host import Host
+    from workers.store.stores import Stores
+    from workers.workshop import Workshop
 
     job = None if replace(flags, project=None) == JobFlags() else read_job(flags, stop_after="releases")
     if versions.strip() and not (job or needs):
@@ -44,7 +46,7 @@ def prefetch(
     with open_service() as service:
         host = Host.prepare(service.settings, terminal.say, sandboxed=not no_sandbox)
         project = (job or {}).get("project") or flags.project or "llvm"
-        filling = Prefetch(service, host, project, TaskContext(terminal.say))
+        filling = Prefetch(Workshop(Stores(service, host), TaskContext(terminal.say), project))
         if job:
             filling.for_job(job, _words(versions))
         for each in needs or ():

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Self
 
-from app.config import Limits, Project
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs
 from app.model.builds.recipe import Recipe
@@ -16,35 +15,35 @@ from app.model.usage import Usage
 from app.planner.tasks import OnToolchain, RunTarget
 from app.queue.outcomes import Ran
 from workers.building.commands import BUILD_MOUNT
-from workers.context import TaskContext
+from workers.context import QuietContext, TaskContext
 from workers.gpus.pool import GpuPool
 from workers.gpus.setup import GpuSetup
 from workers.lit.tree import TreeTests, digest_of_tests
-from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
 from workers.providers.own import with_sanitizers
 from workers.run.executor import Executor
 from workers.run.toolchain import Toolchain
-from workers.store.builds import Store
 from workers.store.unpacked import unpacked_build
+from workers.workshop import Workshop
 
 
 @dataclass(frozen=True)
 class Runner:
+    workshop: Workshop
+    pool: GpuPool
     recipe: Recipe
     files: Mapping[str, bytes]
-    project_name: str
-    project: Project
-    cache: Path
-    limits: Limits
-    host: Host
-    store: Store
-    pool: GpuPool
-    context: TaskContext
     guarded: Sequence[str] = ()
     """Programs of a project other than LLVM, which may not be taken from the system."""
     usage: Usage = field(default_factory=Usage)
     tree_tests: TreeTests | None = None
+
+    @property
+    def context(self) -> TaskContext:
+        return self.workshop.context
+
+    def quiet_for(self, seconds: float) -> Self:
+        return replace(self, workshop=replace(self.workshop, context=QuietContext(self.context, seconds)))
 
     def run(self, spec: JobSpec, task: RunTarget) -> Ran:
         if isinstance(task.target, Sanitizers):
@@ -59,8 +58,7 @@ class Runner:
 
     def run_sanitized(self, spec: JobSpec, files: Mapping[str, bytes], checks: str, *flags: str) -> Run:
         program = spec.model_copy(update={"reference": None, "control": None})
-        executor = Executor(program, files, self.host, self.limits, self.context)
-        return executor.run(with_sanitizers(self.host, checks, *flags))
+        return self._executor(program, files).run(with_sanitizers(self.workshop.host, checks, *flags))
 
     def executor(self, spec: JobSpec, where: OnToolchain) -> Executor:
         needs, files = self.recipe.needs, self.files
@@ -69,7 +67,10 @@ class Runner:
             spec, files = self.tree_tests.job_at(where.target, spec, needs)
         if isinstance(where.target, Release):
             gpus = gpus.for_release(where.target.version)
-        return Executor(spec, files, self.host, self.limits, self.context, gpus, lacking_gpu=where.lacking_gpu)
+        return replace(self._executor(spec, files), gpus=gpus, lacking_gpu=where.lacking_gpu)
+
+    def _executor(self, spec: JobSpec, files: Mapping[str, bytes]) -> Executor:
+        return Executor(spec, files, self.workshop.host, self.workshop.service.config.limits, self.context)
 
     @contextmanager
     def open(self, where: OnToolchain, helpers: Sequence[str] = ()) -> Iterator[Toolchain]:
@@ -80,7 +81,7 @@ class Runner:
         if not isinstance(where.target, Release | Archived):
             assert where.digest
             tools = None if needs.offload else {*needs.tools, *helpers}  # an offloading driver has helpers of its own
-            with unpacked_build(where.digest, tools, self.store, self.context) as folder:
+            with unpacked_build(where.digest, tools, self.workshop.store, self.context) as folder:
                 yield Toolchain(folder, is_llvm, BUILD_MOUNT, self.guarded, links_with_lld=with_lld)
             return
         with ExitStack() as held:
@@ -96,5 +97,4 @@ class Runner:
         return self.catalogue(needs).open(where.target, with_assertions=where.with_assertions)
 
     def catalogue(self, needs: Needs) -> Catalogue:
-        recipe = self.recipe.model_copy(update={"needs": needs})
-        return Catalogue(self.project_name, self.project, recipe, self.cache, self.store, self.context)
+        return self.workshop.catalogue(self.recipe.model_copy(update={"needs": needs}))

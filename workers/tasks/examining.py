@@ -14,7 +14,7 @@ from app.model.targets import Release
 from app.planner.tasks import FindPass, MakeOneFile, OnToolchain, ReduceInput
 from app.queue.outcomes import Explained, Isolated, Reduced
 from app.report.one_file import no_one_file, one_file_of
-from workers.context import QuietContext, TimeIsUpError
+from workers.context import TimeIsUpError
 from workers.one_file.variants import Variant, Variants
 from workers.passes.explaining import explain
 from workers.providers.own import own_toolchain
@@ -31,7 +31,7 @@ _LEAST_SECONDS_FOR_A_CANDIDATE = 10
 
 def find_pass(task: FindPass, spec: JobSpec, runner: Runner) -> Explained:
     with runner.open(task, helpers=["opt"]) as toolchain:
-        quiet = replace(runner, context=QuietContext(runner.context, task.seconds))
+        quiet = runner.quiet_for(task.seconds)
         return explain(task, quiet.executor(_without_canary(spec), task), toolchain, runner.context)
 
 
@@ -42,10 +42,10 @@ def reduce_input(task: ReduceInput, spec: JobSpec, runner: Runner, keep: Callabl
     hurried = _without_canary(spec).model_copy(update={"timeout": seconds})
     with ExitStack() as opened:
         toolchains = [opened.enter_context(runner.open(each, HELPERS)) for each in places]
-        quiet = replace(runner, context=QuietContext(runner.context, task.seconds))
+        quiet = runner.quiet_for(task.seconds)
         sides = [Side(quiet.executor(hurried, at), each) for at, each in zip(places, toolchains, strict=True)]
         judge = Judge(spec, task.criterion, task.failure, sides[0], sides[1] if task.good else None, quiet)
-        reducers = Reducers(lambda: _with_reducers(places, toolchains, runner), runner.cache, runner.context)
+        reducers = Reducers(lambda: _with_reducers(places, toolchains, runner), runner.workshop.cache, runner.context)
         return Reducing(task, judge, reducers, keep, runner.context).perform()
 
 
@@ -59,7 +59,7 @@ def _with_reducers(places: Sequence[OnToolchain], toolchains: list[Toolchain], r
     versions = [each.target.version for each in places if isinstance(each.target, Release)]
     is_bad_newer = len(versions) == 2 and max(versions, key=version_key) == versions[0]
     yield from toolchains[::-1] if is_bad_newer else toolchains
-    yield own_toolchain(runner.host)
+    yield own_toolchain(runner.workshop.host)
     catalogue = runner.catalogue(Needs(tools=("llvm-reduce",), backends=(), assertions=False, optimize=True))
     with suppress(InputError, MachineError):
         yield from (catalogue.installed(offer[0], catalogue.providers) for offer in catalogue.usual_offers()[-1:])
@@ -67,7 +67,7 @@ def _with_reducers(places: Sequence[OnToolchain], toolchains: list[Toolchain], r
 
 def make_one_file(task: MakeOneFile, spec: JobSpec, runner: Runner) -> Isolated:
     """The first variant that fails in the same way, and passes on the good release."""
-    quiet = replace(runner, context=QuietContext(runner.context, task.seconds))
+    quiet = runner.quiet_for(task.seconds)
     with ExitStack() as opened, suppress(TimeIsUpError):
         bad = opened.enter_context(runner.open(task))
         good = opened.enter_context(runner.open(task.good)) if task.good else None

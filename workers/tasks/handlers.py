@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import assert_never
 
-from app.config import Project
 from app.criteria.reading import read_failure
 from app.errors import CulpritError, InputError, MachineError
 from app.jobs.admission import check_source
@@ -25,7 +24,6 @@ from app.queue import leases, outcomes
 from app.queue.fleet import equipment_on_nodes, publish_refs
 from app.report.sentences import lacks_equipment
 from app.secrets import without_secrets
-from workers.building.builder import build
 from workers.context import StoppedError, TaskContext
 from workers.gpus.pool import GpuPool
 from workers.history.changes import changes_along, changes_inside
@@ -39,13 +37,14 @@ from workers.packages.host import Host, is_full
 from workers.run.files import check_files
 from workers.run.runner import Runner
 from workers.store.bucket import StoreError
-from workers.store.builds import BuildLostError, Source
+from workers.store.builds import BuildLostError
 from workers.store.published import adopt
 from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
 from workers.tasks.examining import find_pass, make_one_file, reduce_input
 from workers.tasks.preparation import Preparation
 from workers.tasks.resolution import newest_releases, offered_names, resolve_field, resolve_job
+from workers.workshop import Workshop
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
 TASK_SECONDS = 24 * 3600
@@ -143,9 +142,7 @@ class Handlers:
             self._mirror.update()
         files = self._tree_tests.texts() if self._tree_tests else self._files
         equipment = [self.node.equipment] if self.node.private else [self.node.equipment, *equipment_on_nodes(service)]
-        tools, cache = self.node.build_tools, service.settings.cache
-        node = (tools, equipment, cache, self.host, self.stores.current)
-        return Preparation(spec, files, self._project, *node, self.context, usage)
+        return Preparation(self._workshop, spec, files, equipment, usage)
 
     def _resolve(self, task: tasks.ResolveRevisions) -> outcomes.Prepared:
         assignment = self.assignment
@@ -155,7 +152,7 @@ class Handlers:
                 return outcomes.Prepared(releases)
             if self.node.private and (lacking := Requirements(gpus=self._spec.gpu).lacking_in(self.node.equipment)):
                 raise MachineError(lacks_equipment(lacking))  # no other node will come, so the clone would be in vain
-        prepared = resolve_job(preparation, self._mirror, assignment.ends)
+        prepared = resolve_job(preparation, assignment.ends)
         assert prepared.ends
         if assignment.coverage and assignment.coverage.releases:
             tags = newest_releases(self._mirror, self._spec.versions)
@@ -189,19 +186,14 @@ class Handlers:
         return Hints.of(changes[::-1] if line.is_backwards else changes, clues, dependencies)
 
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
-        assignment, mirror = self.assignment, self._mirror
-        source = Source(assignment.spec.project, assignment.local_repo, mirror.name, task.recipe or self._recipe)
-        is_ahead = bool(assignment.coverage) and not task.release  # an old release is as useful as a new one
-        return build(task.target, source, mirror, self.stores, self.context, is_ahead=is_ahead)
+        is_ahead = bool(self.assignment.coverage) and not task.release  # an old release is as useful as a new one
+        return self._workshop.build(task.target, task.recipe or self._recipe, is_ahead=is_ahead)
 
     def _runner(self) -> Runner:
         recipe = self._candidate.recipe if self._candidate else self._recipe
         with self.service.db.read() as session:
             guarded = () if recipe.name == "llvm" else shadowed_so_far(session, self._job_id)
-        node = (self.service.settings.cache, self.service.config.limits, self.host, self.stores.current, self.pool)
-        usage = self.assignment.usage
-        name, project = self.assignment.spec.project, self._project
-        return Runner(recipe, self._files, name, project, *node, self.context, guarded, usage, self._tree_tests)
+        return Runner(self._workshop, self.pool, recipe, self._files, guarded, self.assignment.usage, self._tree_tests)
 
     @property
     def _candidate(self) -> tasks.Candidate | None:
@@ -232,13 +224,14 @@ class Handlers:
         return TreeTests(mirror, spec.lit, resolve_field(mirror, spec.bad or "trunk", "bad").commit)
 
     @cached_property
-    def _mirror(self) -> Mirror:
-        others = self.service.config.others_for(self.assignment.spec)
-        return Mirror(self.service.settings.home, self._project, self.context, others)
+    def _workshop(self) -> Workshop:
+        spec, local_repo = self.assignment.spec, self.assignment.local_repo
+        others = self.service.config.others_for(spec)
+        return Workshop(self.stores, self.context, spec.project, local_repo, others, build_tools=self.node.build_tools)
 
     @property
-    def _project(self) -> Project:
-        return self.service.config.project(self.assignment.spec.project, self.assignment.local_repo)
+    def _mirror(self) -> Mirror:
+        return self._workshop.mirror
 
     @property
     def _job_id(self) -> str:

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from app.config import Project
 from app.criteria.samples import Samples
 from app.errors import InputError, MachineError
 from app.model.builds.needs import Needs, infer_needs, with_used_tools
-from app.model.builds.recipe import BuildTools, Recipe
+from app.model.builds.recipe import Recipe
 from app.model.builds.tools import tools_in
 from app.model.gpu.equipment import Equipment, Placement
 from app.model.gpu.offload import ARCHITECTURE
@@ -24,12 +23,9 @@ from app.model.setup import Setup
 from app.model.shell import Command
 from app.model.spec import JobSpec
 from app.model.usage import Usage, default_compilers, is_indirect, is_project
-from workers.building.identity import instructions_for
-from workers.context import TaskContext
 from workers.gpus.toolkits import DOWNLOADS
-from workers.packages.host import Host
 from workers.providers.catalogue import Catalogue
-from workers.store.builds import Store
+from workers.workshop import Workshop
 
 Offer = tuple[str, ...]
 
@@ -40,23 +36,18 @@ class NoSuchReleaseError(InputError):
 
 @dataclass(frozen=True)
 class Preparation:
+    workshop: Workshop
     spec: JobSpec
     files: Mapping[str, bytes]
-    project: Project
-    build_tools: BuildTools
-    equipment: Sequence[Equipment]
+    equipment: Sequence[Equipment] = ()
     """Of the workers."""
-    cache: Path
-    host: Host
-    store: Store
-    context: TaskContext
     usage: Usage = field(default_factory=Usage)
 
     @cached_property
     def _commands(self) -> list[Command]:
         """A project's files mention much that it never calls, so they are read only if no release can show more."""
         reproducer, files = self.spec.reproducer, self.files
-        if self.project.releases or self.project.release_channel:
+        if self.workshop.project.releases or self.workshop.project.release_channel:
             files = reproducer.named_among(files) if reproducer.calls_lit or not self.usage.calls else {}
         commands = [*reproducer.commands(files), *self.usage.commands]
         if are_offload(self.spec.lit):
@@ -84,12 +75,11 @@ class Preparation:
             needs = infer_needs(with_used_tools(self.spec, self.usage), self.files, self._commands)
             if self.spec.lit and not needs.tools:  # Ninja would build all of LLVM
                 raise InputError("The tests' RUN: lines name none of LLVM's tools; list those in 'build.tools'.", "lit")
-        recipe = Recipe(name=name, needs=needs, cmake_args=self.project.cmake_args, build_tools=self.build_tools)
-        return recipe.model_copy(update={"instructions": instructions_for(name, needs)})
+        return self.workshop.recipe(name, needs)
 
     def placement(self, recipe: Recipe, oldest: OldestClang | None = None) -> Placement:
         own = dict.fromkeys(toolkit for each in self.equipment for toolkit in each.toolkits)
-        toolkits = [*own, *(DOWNLOADS if self.project.release_channel else [])]
+        toolkits = [*own, *(DOWNLOADS if self.workshop.project.release_channel else [])]
         used_gpu = self._architecture if are_offload(self.spec.lit) else self.usage.gpu
         return place(
             self.spec,
@@ -99,7 +89,7 @@ class Preparation:
             oldest,
             commands=self._commands,
             used_gpu=used_gpu,
-            mounts=[*map(str, self.host.site.mounts)],
+            mounts=[*map(str, self.workshop.host.site.mounts)],
         )
 
     def setup(
@@ -139,19 +129,16 @@ class Preparation:
         """The good end gets the furthest. A tree's tests show their calls in their text, and differ in a release."""
         if not offers and not self.spec.lit:
             with suppress(MachineError):
-                offers = self.catalogue(recipe).usual_offers()
+                offers = self.workshop.catalogue(recipe).usual_offers()
         versions = [offer[0] for offer in offers]
         good = newest_matching(release_in(self.spec.good) or "0", versions)
         return tuple(filter(None, [good, *sorted(versions, key=version_key)[:-3:-1]]))
 
-    def catalogue(self, recipe: Recipe) -> Catalogue:
-        return Catalogue(self.spec.project, self.project, recipe, self.cache, self.store, self.context)
-
     def for_releases(self) -> Setup:
-        spec, project = self.spec, self.project
+        spec, project = self.spec, self.workshop.project
         is_other = project.releases and not (spec.lit or infer_needs(spec, self.files).tools)
         recipe = self.recipe(project.recipe or ("cmake" if is_other else "llvm"))
-        placement, catalogue = self.placement(recipe), self.catalogue(recipe)
+        placement, catalogue = self.placement(recipe), self.workshop.catalogue(recipe)
         if not (usual := catalogue.usual_offers()):
             advice = "list toolchains under 'releases' in the configuration"
             raise NoSuchReleaseError(f"No prebuilt release has these tools; {advice}.")
@@ -178,7 +165,7 @@ class Preparation:
 
     def before_a_clone(self) -> Setup | None:
         """The releases, for a job that can show their verdicts while the repository is still far away."""
-        spec, project = self.spec, self.project
+        spec, project = self.spec, self.workshop.project
         if project.is_local:  # quick to copy, so only where the releases are sure to be wanted
             is_llvm = Path(project.repo, "llvm/CMakeLists.txt").exists()
             if not (is_llvm or project.releases) or all(end and not release_in(end) for end in (spec.good, spec.bad)):

@@ -36,20 +36,21 @@ class _Revisions(NamedTuple):
     carried: Carried
 
 
-def resolve_job(preparation: Preparation, mirror: Mirror, known: Ends | None = None) -> Prepared:
+def resolve_job(preparation: Preparation, known: Ends | None = None) -> Prepared:
     """A job that is set up again keeps the commits that it has: a branch may have moved."""
-    ends = known or _ends(mirror, preparation.spec, preparation.context)
-    spec, good, bad, tip = preparation.spec, ends.good, ends.bad, ends.tip
+    spec, workshop, mirror = preparation.spec, preparation.workshop, preparation.workshop.mirror
+    ends = known or _ends(mirror, spec, workshop.context)
+    good, bad, tip = ends.good, ends.bad, ends.tip
     mirror.require([tip, *(end.commit for end in (good, bad) if end)])
     name = mirror.project.recipe or _recipe_name(mirror, (bad or good or End(commit=tip)).commit)
     recipe = preparation.recipe(name)
-    preparation.context.say(
+    workshop.context.say(
         f"good {good.commit if good else 'unknown'}, bad {bad.commit if bad else 'unknown'}, recipe {name}"
     )
 
     older = spec.in_time(good, bad)[0] or bad
     oldest = clang_at(mirror, older) if older and recipe.needs.offload else None
-    placement, catalogue = preparation.placement(recipe, oldest), preparation.catalogue(recipe)
+    placement, catalogue = preparation.placement(recipe, oldest), workshop.catalogue(recipe)
     offers = [] if spec.times_the_compiler else _offers(mirror, catalogue, good, bad, tip)
     setup = preparation.setup(catalogue, placement, offers, catalogue.left_out() if offers else {})
     releases = _places_of(mirror, {*setup.archives, *(version for offer in offers for version in offer)}, tip)
