@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from app.builds.records import stored_digest
 from app.config import Project
 from app.jobs.service import Service
 from app.model.builds.needs import Needs
@@ -65,5 +66,13 @@ class Workshop:
         return Catalogue(self.project_name, self.project, recipe, self.cache, self.store, self.context)
 
     def build(self, tree: Tree, recipe: Recipe, *, is_ahead: bool = False) -> BuildEnded:
-        source = Source(self.project_name, self.local_repo, self.mirror.name, recipe)
-        return builder.build(tree, source, self.mirror, self.stores, self.context, is_ahead=is_ahead)
+        return builder.build(tree, self._source(recipe), self.mirror, self.stores, self.context, is_ahead=is_ahead)
+
+    def stored(self, tree: Tree, recipe: Recipe) -> BuildEnded | None:
+        """What `build` would give, if the store has it already."""
+        digest = stored_digest(self.service, recipe, tree, self.store.id)
+        series = self.store.series_of(digest, self._source(recipe)) if digest else None
+        return BuildEnded(digest, self.store.id, series.name, recipe.instructions) if series else None
+
+    def _source(self, recipe: Recipe) -> Source:
+        return Source(self.project_name, self.local_repo, self.mirror.name, recipe)

@@ -48,7 +48,7 @@ class Filter:
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
         exact = {Job.state: self.state, Job.kind: self.kind, Job.project: self.project}
-        is_a_users = Job.coverage.is_(None) | Job.token_id.is_not(None)
+        is_a_users = Job.coverage.is_(None) | Job.token_id.is_not(None) | Job.owner.is_not(None)
         conditions = [is_a_users, *(column == value for column, value in exact.items() if value)]
         if self.commit:
             conditions.append(_starts(Job.commit, self.commit.strip().lower()))

@@ -23,7 +23,7 @@ JOB_FILE = "job.toml"
 # What belongs to the job as it was submitted, and not to its reproducer.
 _LEFT_OUT = {
     "only", "reduce", "explain", "stop_after", "versions", "alternatives", "drafted", "callback", "slack_channel",
-    "good", "bad", "overrule",
+    "good", "bad", "overrule", "build_releases",
 }  # fmt: skip
 
 

@@ -1,7 +1,6 @@
 """Commands that start a job."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer, echo
 
@@ -19,7 +18,6 @@ from culprit.commands.flags import (
     Set,
     StopAfter,
     bare_id,
-    local_repo,
     with_job_flags,
 )
 
@@ -72,9 +70,8 @@ def releases(
     from culprit.following import Following
     from culprit.jobfile import read_job
 
-    job = read_job(flags, stop_after="releases", versions=versions.replace(",", " ").split() or None)
-    if assertions:
-        _build_releases(job, repo, sandboxed=not no_sandbox)
+    asked = versions.replace(",", " ").split()
+    job = read_job(flags, stop_after="releases", versions=asked or None, build_releases=assertions or None)
     with open_client(remote=False, sandboxed=not no_sandbox, repo=repo) as client:
         following = Following(
             client,
@@ -84,17 +81,6 @@ def releases(
             detail="diff" if diff else "output" if output else None,
         )
         raise Exit(following.to_exit_code(client.submit(**job, notify=False)["id"]))
-
-
-def _build_releases(job: dict[str, Any], repo: Path | None, *, sandboxed: bool) -> None:
-    from culprit import terminal
-    from culprit.building import build_releases
-    from culprit.wiring import open_service
-    from workers.packages.host import Host
-
-    with open_service() as service:
-        host = Host.prepare(service.settings, terminal.say, sandboxed=sandboxed)
-        build_releases(service, host, job, local_repo(repo))
 
 
 @cli.command()

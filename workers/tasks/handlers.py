@@ -43,7 +43,7 @@ from workers.store.room import make_room, means_no_room
 from workers.store.stores import Stores
 from workers.tasks.examining import find_pass, make_one_file, reduce_input
 from workers.tasks.preparation import Preparation
-from workers.tasks.resolution import newest_releases, offered_names, resolve_field, resolve_job
+from workers.tasks.resolution import offered_names, releases_to_build, resolve_field, resolve_job
 from workers.workshop import Workshop
 
 # Each program and download has a shorter deadline of its own. This one holds a first clone of LLVM, or a cold build.
@@ -150,12 +150,13 @@ class Handlers:
         if not self._mirror.path.exists():
             if is_first and (releases := preparation.before_a_clone()):
                 return outcomes.Prepared(releases)
-            if self.node.private and (lacking := Requirements(gpus=self._spec.gpu).lacking_in(self.node.equipment)):
+            lacking = Requirements(gpus=self._spec.gpu).lacking_in(self.node.equipment)
+            if lacking and self.node.private and not assignment.coverage:
                 raise MachineError(lacks_equipment(lacking))  # no other node will come, so the clone would be in vain
         prepared = resolve_job(preparation, assignment.ends)
         assert prepared.ends
         if assignment.coverage and assignment.coverage.releases:
-            tags = newest_releases(self._mirror, self._spec.versions)
+            tags = releases_to_build(self._workshop, prepared.setup.recipe, self._spec.versions)
             return replace(prepared, ends=prepared.ends.model_copy(update={"releases": tags}))
         adopt(self.stores.current, prepared.setup.recipe, [prepared.ends.tip], self.context)
         if not self.assignment.local_repo:
@@ -186,8 +187,10 @@ class Handlers:
         return Hints.of(changes[::-1] if line.is_backwards else changes, clues, dependencies)
 
     def _build(self, task: tasks.BuildTarget) -> outcomes.BuildEnded:
-        is_ahead = bool(self.assignment.coverage) and not task.release  # an old release is as useful as a new one
-        return self._workshop.build(task.target, task.recipe or self._recipe, is_ahead=is_ahead)
+        recipe = task.recipe or self._recipe
+        if task.release:  # a search may have built its commit, and an old release is as useful as a new one
+            return self._workshop.stored(task.target, recipe) or self._workshop.build(task.target, recipe)
+        return self._workshop.build(task.target, recipe, is_ahead=bool(self.assignment.coverage))
 
     def _runner(self) -> Runner:
         recipe = self._candidate.recipe if self._candidate else self._recipe

@@ -8,12 +8,15 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from app.errors import InputError, MachineError
+from app.model.builds.estimate import first_build_of
+from app.model.builds.recipe import Recipe
 from app.model.history import Carried, End, Ends, ReleaseTag
 from app.model.mistakes import same_ends, swapped_ends
 from app.model.overrules import check_overrules
 from app.model.revisions import newest_matching, release_in, version_key
 from app.model.spec import JobSpec, Overrule
 from app.queue.outcomes import Prepared
+from app.report.sentences import counted, first_build
 from workers.context import TaskContext
 from workers.history.carrying import require_carriable, resolve_carried
 from workers.history.driver import clang_at
@@ -24,6 +27,7 @@ from workers.history.source import UnreachableError
 from workers.providers.catalogue import Catalogue
 from workers.providers.provider import OLDEST_MAJOR
 from workers.tasks.preparation import Preparation
+from workers.workshop import Workshop
 
 _MAX_BRANCHES = 200
 
@@ -130,7 +134,17 @@ def _suspects(mirror: Mirror, spec: JobSpec, context: TaskContext) -> tuple[str,
     return tuple(dict.fromkeys(commits))
 
 
-def newest_releases(mirror: Mirror, asked: Sequence[str] = ()) -> tuple[ReleaseTag, ...]:
+def releases_to_build(workshop: Workshop, recipe: Recipe, asked: Sequence[str]) -> tuple[ReleaseTag, ...]:
+    """Says which of them are not stored yet, and what that will cost."""
+    tags, built = _newest_releases(workshop.mirror, asked), workshop.catalogue(recipe).built
+    if missing := [tag.version for tag in reversed(tags) if tag.version not in built]:
+        line = f"{counted(len(missing), 'release')} to build with assertions: {', '.join(missing)}."
+        cost = first_build_of(recipe, None)
+        workshop.context.announce(f"{line} {first_build(cost)}" if cost else line)
+    return tags
+
+
+def _newest_releases(mirror: Mirror, asked: Sequence[str]) -> tuple[ReleaseTag, ...]:
     """Of each version that is asked for, or else of each major that Culprit can build. Oldest first."""
     tags, versions = [*release_tags(mirror)], set[str]()
     for text in asked or {str(major) for tag in tags if (major := version_key(tag)[0]) >= OLDEST_MAJOR}:

@@ -60,9 +60,10 @@ def build_ahead(snapshot: Snapshot, coverage: Coverage) -> list[Task] | Finding:
 
 
 def _build_releases(evidence: LikeEvidence) -> list[Task]:
-    """The newest first. One that a full store has let go is not made again at once."""
+    """The newest first. One that a full store has let go is made again only when a user asks for it."""
     snapshot = evidence.snapshot
-    done = {each.target for each in snapshot.builds if (each.store and each.release) or each.was_evicted}
+    attempts = (each for each in snapshot.builds if each.own or each.store or not snapshot.spec.build_releases)
+    done = {each.target for each in attempts if (each.store and each.release) or each.was_evicted}
     tasks: list[Task] = []
     for tag in reversed(evidence.ends.releases):
         target = Commit(tag.commit)

@@ -3,17 +3,22 @@
 import io
 import json
 import tarfile
+import tomllib
+from zipfile import ZipFile
 
 import pytest
 
 from app.builds.ahead import start_passes
 from app.config import Config, read_toml
 from app.errors import InputError
+from app.jobs.exporting import export
+from app.model.spec import JobSpec
 from tests.support.github import Site
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history
 from tests.support.releases import REAL, letters, list_releases
+from workers.store.eviction import evict_a_share
 
 ASSERTION = {"kind": "assertion", "message": "Width > 0"}
 REPORT = {"command": "llc", "symptom": ASSERTION, "stop_after": "releases", "explain": False}
@@ -168,6 +173,23 @@ def test_a_laptop_builds_the_releases_that_it_asks_for_and_says_the_cost_first(t
     for done in (first, again):
         rows = [(each["verdict"], each["assertions"]) for each in json.loads(done.stdout)["releases"]]
         assert rows == [("good", True), ("bad", True)]
+
+
+def test_a_release_whose_commit_a_search_has_built_is_not_built_again(tagged, open_service, host):
+    node = InlineNode(open_service(), host)
+    assert node.bisect(command="llc", good="14", bad="15", explain=False).cost.builds == 2
+    job = node.bisect(**REPORT, versions=["14", "15"], build_releases=True)
+    assert (checked(job), job.cost.build_cpu_seconds) == ({"14.0.0": "good", "15.0.0": "bad"}, 0)
+
+
+def test_a_user_gets_an_evicted_release_back_and_can_export_that_job(tagged, open_service, host):
+    node, fields = InlineNode(open_service(), host), REPORT | {"versions": ["15"], "build_releases": True}
+    node.bisect(**fields)
+    assert evict_a_share(node.store, 1)
+    job = node.bisect(**fields)
+    assert checked(job) == {"15.0.0": "bad"}
+    exported = tomllib.loads(ZipFile(io.BytesIO(export(node.service, job.id))).read("job.toml").decode())
+    assert JobSpec.read({key: exported[key] for key in exported.keys() - {"files"}}, "The job").bad == "15.0.0"
 
 
 def test_the_shipped_lines_for_compiler_explorer_are_a_configuration(request):
