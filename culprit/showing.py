@@ -10,7 +10,7 @@ from rich.text import Text
 from app.criteria.output import excerpt
 from app.model.history import CommitInfo
 from app.model.result import JobResult, JobSummary, ReleaseVerdict
-from app.model.wording import shorten
+from app.model.wording import first_few, shorten
 from app.report.document import Document, document_of
 from culprit.client import Json
 from culprit.terminal import plain, print_lines, release_line, say
@@ -75,9 +75,8 @@ def _footer(job: JobResult, document: Document) -> Iterator[Text]:
 
 
 def _commit(commit: CommitInfo) -> list[Text]:
-    files = " ".join(commit.files[:5]) + (f" and {len(commit.files) - 5} more" if commit.files[5:] else "")
     link = commit.review_url or commit.pull_request_url or commit.url
-    details = [commit.subject, f"{commit.author}, {commit.date[:10]}", link, files]
+    details = [commit.subject, f"{commit.author}, {commit.date[:10]}", link, first_few(commit.files, 5, " ")]
     return [Text(), plain(f"  {commit.commit}", "bold"), *(plain(f"  {line}") for line in details if line), Text()]
 
 

@@ -11,11 +11,10 @@ from app.criteria.failure import Failure
 from app.criteria.suites import Result, is_one_lit_test, results_in
 from app.criteria.unlearned import AlreadyFailing, NoCriterion
 from app.model.run import Run
+from app.model.wording import first_few
 
 if TYPE_CHECKING:
     from app.criteria.samples import Samples
-
-_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,5 +89,4 @@ def _say(tests: frozenset[str], of_one: str, of_several: str) -> str:
 
 
 def _list(tests: frozenset[str]) -> str:
-    more = f" and {len(tests) - _NAMED} more" if len(tests) > _NAMED else ""
-    return f"the {'test' if len(tests) == 1 else 'tests'} {', '.join(map(repr, sorted(tests)[:_NAMED]))}{more}"
+    return f"the {'test' if len(tests) == 1 else 'tests'} {first_few([*map(repr, sorted(tests))])}"

@@ -1,6 +1,7 @@
 """Messages, without what does not matter in them."""
 
 import re
+from collections.abc import Sequence
 
 _VOLATILE = (
     (re.compile(r" # D:\d| \[-W[\w,=+-]+\]"), ""),
@@ -23,6 +24,11 @@ def pattern_for(text: str) -> str:
     for pattern, _ in _VOLATILE:
         text = pattern.sub("\0", text)
     return ".*".join(r"\s+".join(map(re.escape, part.split())) for part in text.strip("\0").split("\0"))
+
+
+def first_few(names: Sequence[str], limit: int = 3, separator: str = ", ") -> str:
+    """As in "a, b, c and 2 more"."""
+    return separator.join(names[:limit]) + (f" and {len(names) - limit} more" if names[limit:] else "")
 
 
 def shorten(text: str, limit: int) -> str:

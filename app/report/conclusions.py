@@ -9,6 +9,7 @@ from app.model.history import Carried, CommitInfo
 from app.model.result import Cause, Conclusion, Explanation, Kind, Problem, Suspect, Trial
 from app.model.spec import JobSpec
 from app.model.targets import is_merged, root_of
+from app.model.wording import first_few
 from app.planner import findings
 from app.planner.findings import Bracket, Edge, Finding, Obstacle, OverBudget, StandIn
 from app.report.ends import ends_advice, why_no_criterion
@@ -28,7 +29,6 @@ _WITHHELD = {
 _NAME_A_FAILURE = (
     "Give a revision that fails as 'bad'. If the reproducer exits 0 when it goes wrong, add 'good' or 'bad_when'."
 )
-_NAMED_TESTS = 5
 _RESUME = "Resume the job to go on from here."
 
 
@@ -337,8 +337,7 @@ def _remark(remark: findings.Remark) -> str:
         case findings.Unopened():
             return "It is a merge. Runs of it and its parent do not bear out your verdict, so none was made inside it."
         case findings.OtherTests(tests):
-            named = ", ".join(tests[:_NAMED_TESTS]) + (" and more" if tests[_NAMED_TESTS:] else "")
-            return f"Another commit must have broken {named}, which still passed here."
+            return f"Another commit must have broken {first_few(tests, 5)}, which still passed here."
         case findings.GuessedGood(version, bad):
             return f"{version} was taken as good because it differs from {bad}; give 'good' if it is not."
         case _:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from app.model.history import Carried, CommitInfo
 from app.model.result import Cause, MergeProgress
-from app.model.wording import shorten
+from app.model.wording import first_few, shorten
 from app.planner.findings import Bracket
 from app.report.sentences import counted
 
-_NAMED_FILES = 3
 _CAUSES: dict[Cause, str] = {
     "upstream": "It also fails by itself, without the merge, and its parent passes. So the bug is upstream.",
     "with_fork": "By itself, without the merge, it passes. So it fails only together with the fork's changes.",
@@ -38,8 +37,7 @@ def cause_in_words(cause: Cause, seeks_fix: bool) -> str:
 
 def or_a_resolution(bracket: Bracket) -> Iterator[str]:
     for inside in bracket.resolutions:
-        files, more = ", ".join(inside.conflicts[:_NAMED_FILES]), len(inside.conflicts) - _NAMED_FILES
-        where = f"{files} and {more} more" if more > 0 else files
+        where = first_few(inside.conflicts)
         yield f"Or it is the merge {inside.merges[-1][:12]}, by the way it resolved the conflicts in {where}."
 
 

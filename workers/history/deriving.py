@@ -6,10 +6,10 @@ The result is a commit that no branch holds. It has its true parents, so git kno
 from collections.abc import Sequence
 
 from app.model.targets import Commit, Derived, Tree, tree_of
+from app.model.wording import first_few
 from workers.history.mirror import Mirror
 from workers.history.three_way import ThreeWay, three_way
 
-_NAMED_FILES = 3
 # Fixed, so that the same tree is the same commit each time.
 _MADE_BY = {
     f"GIT_{role}_{part}": value
@@ -22,8 +22,7 @@ class ConflictError(Exception):
     def __init__(self, tree: Derived, files: Sequence[str]) -> None:
         self.tree, change = tree, tree.commit[:12]
         what = {"revert": f"reverting {change}", "pick": f"applying {change}", "merge": "merging it"}[tree.kind]
-        more = f" and {len(files) - _NAMED_FILES} more" if files[_NAMED_FILES:] else ""
-        super().__init__(f"{what} conflicts in {', '.join(files[:_NAMED_FILES])}{more}")
+        super().__init__(f"{what} conflicts in {first_few(files)}")
 
 
 def commit_for(mirror: Mirror, tree: Tree) -> str:
