@@ -22,7 +22,8 @@ from app.planner.goals.build_ahead import build_ahead
 from app.planner.planner import plan
 from app.planner.snapshot import Snapshot
 from app.planner.tasks import BuildTarget, Task, builders, purpose_of
-from app.report.conclusions import conclusion_of, problem_of
+from app.report.conclusions import conclusion_of
+from app.report.problems import problem_of
 from app.report.repeat import repeat_command
 
 Event = Callable[[Session, Job], object]

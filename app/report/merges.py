@@ -1,11 +1,12 @@
-"""What there is to say about merges, and about carried changes."""
+"""What there is to say about merges."""
 
 from collections.abc import Iterator, Mapping
 
-from app.model.history import Carried, CommitInfo
+from app.model.history import CommitInfo
 from app.model.result import Cause, MergeProgress
 from app.model.wording import first_few, shorten
-from app.planner.findings import Bracket
+from app.planner.findings import Bracket, Obstacle
+from app.report.edges import obstacle_in_words
 from app.report.sentences import counted
 
 _CAUSES: dict[Cause, str] = {
@@ -31,7 +32,11 @@ def came_in_with(merges: tuple[str, ...], described: Mapping[str, CommitInfo], *
         yield f"{'It' if is_one else 'They'} came in with the merge {', inside '.join(named)}."
 
 
-def cause_in_words(cause: Cause, seeks_fix: bool) -> str:
+def cause_in_words(cause: Cause | Obstacle, seeks_fix: bool) -> str:
+    if isinstance(cause, Obstacle):
+        return (
+            f"By itself it cannot be judged ({obstacle_in_words(cause)}), so the failure may or may not need the fork."
+        )
     return (_CAUSES_OF_A_FIX if seeks_fix else _CAUSES)[cause]
 
 
@@ -39,14 +44,3 @@ def or_a_resolution(bracket: Bracket) -> Iterator[str]:
     for inside in bracket.resolutions:
         where = first_few(inside.conflicts)
         yield f"Or it is the merge {inside.merges[-1][:12]}, by the way it resolved the conflicts in {where}."
-
-
-def what_was_carried(carried: Carried) -> Iterator[str]:
-    yield from (f"{commit[:12]} was reverted in each commit that holds it." for commit in carried.revert)
-    yield from (f"{commit[:12]} was applied to each commit that lacks it." for commit in carried.cherry_pick)
-
-
-def offer_to_carry(carried: Carried) -> str:
-    commit, how = carried.commits[0][:12], "reverted" if carried.revert else "cherry-picked"
-    why = f"start at {commit}, which was later reverted" if carried.revert else f"end at {commit}, which repairs them"
-    return f"The commits that cannot be judged {why}. To search them, resume the job with it {how}."

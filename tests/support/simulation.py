@@ -26,7 +26,8 @@ from app.planner.ordering.hints import Hints
 from app.planner.planner import plan
 from app.planner.snapshot import Facts, Snapshot
 from app.planner.tasks import BuildTarget, DescribeCommits, GivenUp, ListCommits, RunTarget, Task, takers
-from app.report.conclusions import conclusion_of, problem_of
+from app.report.conclusions import conclusion_of
+from app.report.problems import problem_of
 from app.report.trial import trial_of
 
 OUTCOMES = {
