@@ -35,7 +35,7 @@ def conclusion_of(
     cause = reason.cause if isinstance(reason, findings.Culprit | findings.Entangled) else None
     notes = (
         *came_in_with(finding.merges, described, is_one=len(bracket.candidates) == 1),
-        *([cause_in_words(cause, spec.seeks_fix)] if cause else ()),
+        *([cause_in_words(cause, spec.seeks_fix, is_culprit=kind == "culprit")] if cause else ()),
         *(edge_in_words(edge) for edge in (bad, good) if edge),
         *what_was_carried(finding, spec),
         *remarks,

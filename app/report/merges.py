@@ -9,15 +9,22 @@ from app.planner.findings import Bracket, Obstacle
 from app.report.edges import obstacle_in_words
 from app.report.sentences import counted
 
-_CAUSES: dict[Cause, str] = {
-    "upstream": "It also fails by itself, without the merge, and its parent passes. So the bug is upstream.",
-    "with_fork": "By itself, without the merge, it passes. So it fails only together with the fork's changes.",
-    "merge": "Merged anew, the commits that it brought do not fail. So the mistake is in the merge itself.",
+# What was seen, and what follows from it.
+_CAUSES: dict[Cause, tuple[str, str]] = {
+    "upstream": (
+        "It also fails by itself, without the merge, and its parent passes",
+        "the bug is on the merged branch",
+    ),
+    "with_fork": ("By itself, without the merge, it passes", "it fails only together with the fork's changes"),
+    "merge": ("Merged anew, the commits that it brought do not fail", "the mistake is in the merge itself"),
 }
-_CAUSES_OF_A_FIX: dict[Cause, str] = {
-    "upstream": "It also passes by itself, without the merge, and its parent fails. So the bug was upstream.",
-    "with_fork": "By itself, without the merge, its parent passes. So the failure needed the fork's changes.",
-    "merge": "Merged anew, the commits that it brought still fail. So the fix is in the merge itself.",
+_CAUSES_OF_A_FIX: dict[Cause, tuple[str, str]] = {
+    "upstream": (
+        "It also passes by itself, without the merge, and its parent fails",
+        "the bug was on the merged branch",
+    ),
+    "with_fork": ("By itself, without the merge, its parent passes", "the failure needed the fork's changes"),
+    "merge": ("Merged anew, the commits that it brought still fail", "the fix is in the merge itself"),
 }
 
 
@@ -32,12 +39,14 @@ def came_in_with(merges: tuple[str, ...], described: Mapping[str, CommitInfo], *
         yield f"{'It' if is_one else 'They'} came in with the merge {', inside '.join(named)}."
 
 
-def cause_in_words(cause: Cause | Obstacle, seeks_fix: bool) -> str:
+def cause_in_words(cause: Cause | Obstacle, seeks_fix: bool, *, is_culprit: bool) -> str:
+    """Nothing follows for a commit that may be innocent."""
     if isinstance(cause, Obstacle):
-        return (
-            f"By itself it cannot be judged ({obstacle_in_words(cause)}), so the failure may or may not need the fork."
-        )
-    return (_CAUSES_OF_A_FIX if seeks_fix else _CAUSES)[cause]
+        seen = f"Without the merge, it cannot be held against its parent ({obstacle_in_words(cause)})"
+        follows = "the failure may or may not need the fork"
+    else:
+        seen, follows = (_CAUSES_OF_A_FIX if seeks_fix else _CAUSES)[cause]
+    return f"{seen}. So {follows}." if is_culprit else f"{seen}."
 
 
 def or_a_resolution(bracket: Bracket) -> Iterator[str]:

@@ -7,7 +7,7 @@ from app.model.result import Explanation, Kind, Suspect
 from app.model.spec import JobSpec
 from app.planner import findings
 from app.planner.findings import Bracket, Finding, Obstacle, OverBudget, StandIn
-from app.report.edges import obstacle_in_words
+from app.report.edges import name_of, obstacle_in_words
 from app.report.ends import ends_advice, why_no_criterion
 from app.report.merges import or_a_resolution
 from app.report.problems import problem_of
@@ -64,7 +64,7 @@ def summary_of(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
         case findings.Withheld():
             assert bracket.good and bracket.bad
             doubt, advice = _WITHHELD[reason.doubt]
-            pair = f"{bracket.good.commit[:12]} and {bracket.bad.commit[:12]}"
+            pair = f"{name_of(bracket.good)} and {name_of(bracket.bad)}"
             return Words("inconclusive", f"The verdict changes between {pair}, but {doubt}.", advice)
         case findings.Contradicted(commit, tally):
             summary = f"The runs fit no single change: {commit[:12]} failed in {tally.bad} of {tally.runs}."
@@ -110,7 +110,7 @@ def _untestable(reason: findings.Untestable, bracket: Bracket) -> Words:
     which = "Those between" if reason.tried == len(candidates) - 1 else f"The {reason.tried} that were tried between"
     summary = (
         f"One of {len(candidates)} commits, from {candidates[0][:12]} to {candidates[-1][:12]}: "
-        f"{bracket.good.commit[:12]} is good, and {bracket.bad.commit[:12]} shows the failure. "
+        f"{name_of(bracket.good)} is good, and {name_of(bracket.bad)} shows the failure. "
         f"{which} cannot be judged ({'; '.join(map(obstacle_in_words, reason.obstacles))})."
     )
     advice = "One defect can change its message. If that is the case here, accept both in 'bad_when', or any failure."

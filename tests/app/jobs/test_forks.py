@@ -63,6 +63,45 @@ def test_a_commit_is_not_blamed_for_the_resolution_of_its_conflict(fork, search)
     end = search().conclusion
     assert (end.kind, end.commit, end.candidates) == ("range", None, (conflicting, merge))
     assert "resolved the conflicts in parts/shared" in end.summary
+    assert "By itself, without the merge, it passes." in end.notes
+
+
+def test_an_inner_merge_is_not_blamed_for_the_resolution_of_the_outer_one(fork, search):
+    fork.on("fork", shared="SHARED=fork")
+    fork.git("branch", "pull", fork.start)
+    fork.on("main")
+    inner = fork.merge(into="pull", shared="SHARED=pull")
+    outer = fork.merge("pull", shared="BUG=1")
+    end = search().conclusion
+    assert (end.kind, end.candidates) == ("range", (inner, outer))
+    assert "Merged anew, the commits that it brought do not fail." in end.notes
+
+
+def test_a_bug_on_a_branch_of_the_fork_is_not_called_upstreams(fork, search):
+    fork.git("branch", "pull", "fork")
+    culprit, _ = fork.on("pull", half="HALF=1"), fork.on("fork")
+    fork.merge("pull")
+    end = search().conclusion
+    assert end.commit == culprit
+    assert any(note.endswith("So the bug is on the merged branch.") for note in end.notes)
+
+
+def test_a_commit_is_not_said_to_be_unbuildable_when_its_parent_is(fork, search):
+    fork.on("fork", zz="}", yy="{ :")
+    fork.on("main", zz="}")
+    culprit = fork.on("main", yy="{ :", bug="BUG=1")
+    fork.merge()
+    end = search().conclusion
+    assert (end.commit, end.cause) == (culprit, None)
+    assert any("cannot be held against its parent (does not build" in note for note in end.notes)
+
+
+def test_a_range_inside_a_merge_names_what_was_run(fork, search):
+    good, _ = fork.on("main"), fork.on("main", shared="if then")
+    bad, _ = fork.on("main", shared="SHARED=0", half="HALF=1"), fork.on("main")
+    fork.merge()
+    summary = search().conclusion.summary
+    assert f"{good[:12]} (merged) is good, and {bad[:12]} (merged) shows the failure" in summary
 
 
 def test_a_commit_that_conflicts_is_named_if_it_fails_unmerged(fork, search):
