@@ -9,8 +9,8 @@ import pytest
 
 from app.notify.outbox import deliver
 from app.notify.senders import configured_senders
-from tests.app.jobs.test_llvm_formats import TREE
 from tests.support.github import Site
+from tests.support.lit_tree import TREE
 from tests.support.projects import make_history, tool_files
 from tests.support.servers import wait_until
 

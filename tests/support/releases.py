@@ -8,6 +8,12 @@ from app.criteria.learner import criterion_of
 from app.criteria.samples import Samples
 
 REAL = "/culprit/host/bin"  # where the sandbox shows those tools
+ASSERTION_REPORT = {
+    "command": "llc",
+    "symptom": {"kind": "assertion", "message": "Width > 0"},
+    "stop_after": "releases",
+    "explain": False,
+}
 
 
 def list_releases(home, releases):

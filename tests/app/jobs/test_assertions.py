@@ -17,11 +17,9 @@ from tests.support.github import Site
 from tests.support.inline import InlineNode
 from tests.support.processes import culprit
 from tests.support.projects import AS_LLC, BAD, GOOD, make_history
-from tests.support.releases import REAL, letters, list_releases
+from tests.support.releases import ASSERTION_REPORT, REAL, letters, list_releases
 from workers.store.eviction import evict_a_share
 
-ASSERTION = {"kind": "assertion", "message": "Width > 0"}
-REPORT = {"command": "llc", "symptom": ASSERTION, "stop_after": "releases", "explain": False}
 CRASH = 'echo "Stack dump:" >&2; kill -SEGV $$'
 
 
@@ -78,7 +76,7 @@ def checked(job):
 
 
 def test_only_the_archives_that_the_answer_needs_are_fetched(node_with, shelf):
-    job = node_with(from_18()).bisect(**REPORT)
+    job = node_with(from_18()).bisect(**ASSERTION_REPORT)
     assert job.conclusion.summary == "A regression between 17.0.0 and 18.0.0."
     assert sorted(shelf.asked) == sorted(checked(job)) and len(shelf.asked) <= 4
     assert {(each.verdict, each.reason) for each in job.releases if not each.assertions} == {
@@ -87,22 +85,24 @@ def test_only_the_archives_that_the_answer_needs_are_fetched(node_with, shelf):
 
 
 def test_none_is_fetched_for_a_failure_that_the_releases_at_hand_show(node_with, shelf):
-    job = node_with(from_18(), plain="echo 'LLVM ERROR: Cannot select'; exit 1").bisect(**REPORT | {"symptom": None})
+    job = node_with(from_18(), plain="echo 'LLVM ERROR: Cannot select'; exit 1").bisect(
+        **ASSERTION_REPORT | {"symptom": None}
+    )
     assert (letters(job.releases), shelf.asked) == ("b" * 8, [])
 
 
 def test_a_job_that_quotes_nothing_still_finds_its_assertion(node_with):
-    job = node_with(from_18()).bisect(**REPORT | {"symptom": None})
+    job = node_with(from_18()).bisect(**ASSERTION_REPORT | {"symptom": None})
     assert (job.conclusion.good, job.conclusion.bad) == ("17.0.0", "18.0.0")
 
 
 def test_another_crash_of_a_toolchain_with_assertions_is_not_the_quoted_assertion(node_with):
-    job = node_with({"21.0.0": CRASH}).bisect(**REPORT)
+    job = node_with({"21.0.0": CRASH}).bisect(**ASSERTION_REPORT)
     assert checked(job) == {"21.0.0": "other"}
 
 
 def test_a_fix_is_stated_only_by_toolchains_with_assertions(node_with):
-    job = node_with({"16.0.0": GOOD, "17.0.0": BAD, "19.0.0": GOOD}).bisect(**REPORT)
+    job = node_with({"16.0.0": GOOD, "17.0.0": BAD, "19.0.0": GOOD}).bisect(**ASSERTION_REPORT)
     assert job.conclusion.summary == "A regression between 16.0.0 and 17.0.0. Fixed in 19.0.0."
 
 
@@ -114,16 +114,16 @@ def test_a_missing_or_damaged_archive_is_a_row_with_its_reason(node_with, shelf,
     node = node_with({"20.0.0": BAD, "21.0.0": BAD})
     shelf.pop("/llvm-21.0.0.tar.xz")
     shelf.update({"/llvm-21.0.0.tar.xz": content} if content else {})
-    rows = {release.version: release for release in node.bisect(**REPORT).releases}
+    rows = {release.version: release for release in node.bisect(**ASSERTION_REPORT).releases}
     assert (rows["20.0.0"].verdict, rows["21.0.0"].verdict) == ("bad", "other") and reason in rows["21.0.0"].reason
 
 
 def test_an_archive_that_changes_after_its_first_download_is_refused(node_with, shelf, tmp_path):
     node = node_with({"21.0.0": BAD})
-    assert checked(node.bisect(**REPORT)) == {"21.0.0": "bad"}
+    assert checked(node.bisect(**ASSERTION_REPORT)) == {"21.0.0": "bad"}
     next(tmp_path.glob("cache/tools/archive-*/toolchain/bin/llc")).unlink()
     shelf["/llvm-21.0.0.tar.xz"] = packed("a", GOOD)
-    assert "changed since its first download" in node.bisect(**REPORT).releases[-2].reason
+    assert "changed since its first download" in node.bisect(**ASSERTION_REPORT).releases[-2].reason
 
 
 def test_exec_never_runs_an_archive_since_it_hides_nothing(node_with, shelf):
@@ -154,13 +154,13 @@ def test_idle_workers_build_each_release_once_and_the_first_answer_uses_them(hom
     with (home / "culprit.toml").open("a") as config:
         config.write('[[builds.ahead]]\ncommand = "llc"\nreleases = true\n')
     node = InlineNode(open_service(), host)
-    blind = node.bisect(**REPORT)
+    blind = node.bisect(**ASSERTION_REPORT)
     assert letters(blind.releases) == "ooo" and "compiler-explorer.toml" in blind.conclusion.advice
     start_passes(node.service)
     assert sum(work.task.kind == "build" for work in iter(node.step, None)) == 3
-    job = node.bisect(**REPORT)
+    job = node.bisect(**ASSERTION_REPORT)
     assert (checked(job), job.cost.builds) == ({"14.0.0": "good", "15.0.0": "bad", "16.0.0": "bad"}, 0)
-    assert checked(node.bisect(**REPORT | {"command": "opt"})) == {}
+    assert checked(node.bisect(**ASSERTION_REPORT | {"command": "opt"})) == {}
     assert letters(node.go_on(blind.id).releases) == "gbb"
 
 
@@ -178,12 +178,12 @@ def test_a_laptop_builds_the_releases_that_it_asks_for_and_says_the_cost_first(t
 def test_a_release_whose_commit_a_search_has_built_is_not_built_again(tagged, open_service, host):
     node = InlineNode(open_service(), host)
     assert node.bisect(command="llc", good="14", bad="15", explain=False).cost.builds == 2
-    job = node.bisect(**REPORT, versions=["14", "15"], build_releases=True)
+    job = node.bisect(**ASSERTION_REPORT, versions=["14", "15"], build_releases=True)
     assert (checked(job), job.cost.build_cpu_seconds) == ({"14.0.0": "good", "15.0.0": "bad"}, 0)
 
 
 def test_a_user_gets_an_evicted_release_back_and_can_export_that_job(tagged, open_service, host):
-    node, fields = InlineNode(open_service(), host), REPORT | {"versions": ["15"], "build_releases": True}
+    node, fields = InlineNode(open_service(), host), ASSERTION_REPORT | {"versions": ["15"], "build_releases": True}
     node.bisect(**fields)
     assert evict_a_share(node.store, 1)
     job = node.bisect(**fields)
@@ -203,4 +203,4 @@ def test_the_shipped_lines_for_compiler_explorer_are_a_configuration(request):
 
 def test_a_release_that_crashes_on_syntax_which_the_next_refuses_does_not_show_the_assertion(node_on):
     node = node_on(*({"llc": each} for each in (CRASH, "echo 'a.ll:1:1: error: expected type'; exit 1", GOOD)))
-    assert letters(node.bisect(**REPORT).releases) == "ooo"
+    assert letters(node.bisect(**ASSERTION_REPORT).releases) == "ooo"

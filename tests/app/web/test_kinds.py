@@ -10,9 +10,9 @@ from app.jobs.results import job_result
 from app.jobs.submission import cancel
 from app.model.submission import Submission
 from culprit.local_files import read_reproducer
-from tests.app.jobs.test_assertions import REPORT as ASSERTION_REPORT
 from tests.app.web.using import arrive, attach, drop, field, job_ids, press, stored_files
 from tests.support.projects import AS_LLC, BAD, GOOD, gated, make_history, tool_files
+from tests.support.releases import ASSERTION_REPORT
 
 CRASH_SCRIPT = """# Crash reproducer for clang version 18.1.8
 # Driver args: "-O2" "-c" "a.c"

@@ -18,7 +18,7 @@ from app.notify.senders import configured_senders
 from app.queue.sweeper import sweep
 from app.tokens import create_token, find_token
 from app.web import queries
-from tests.app.web.test_pages import texts
+from tests.support.pages import texts
 from tests.support.projects import BAD, GOOD, make_history
 
 

@@ -5,7 +5,7 @@ import pytest
 from app.errors import InputError
 from app.jobs.listing import list_jobs
 from app.jobs.results import job_result
-from tests.app.web.test_pages import texts
+from tests.support.pages import texts
 from tests.support.projects import BAD, GOOD, UNBUILDABLE, make_history
 
 

@@ -14,13 +14,8 @@ from app.model.history import pack
 from app.model.result import CommitVerdict, Progress, ReleaseVerdict
 from app.model.targets import Commit
 from app.planner.tasks import BuildTarget
+from tests.support.pages import texts
 from tests.support.projects import BAD, GATED, GOOD, UNBUILDABLE, gated, make_history
-
-
-def texts(client, address, selector):
-    answer = client.get(address)
-    assert answer.status_code == 200
-    return [" ".join(part.text.split()) for part in BeautifulSoup(answer.text, "html.parser").select(selector)]
 
 
 def test_each_conclusion_leads_its_page_and_can_be_found_in_the_list(repo, node, client):
