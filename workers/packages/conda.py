@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,9 +10,9 @@ import rattler
 from rattler import exceptions
 
 from app.errors import InputError, MachineError
-from workers.blocking import complete, locked
+from workers.blocking import complete
 from workers.context import TaskContext
-from workers.packages import inventory
+from workers.packages.installed import KEPT_FILE, Installed
 from workers.packages.network import require_reachable
 
 CONDA_FORGE = "conda-forge"
@@ -46,20 +45,13 @@ def environment(
     """Installed anew if damaged. `seen_at` is the path under which the programs will be run, if not their own."""
     identity = hashlib.sha256(repr((sorted(specs), channel, seen_at)).encode()).hexdigest()[:10]
     prefix = cache / "tools" / f"{name.replace(' ', '-')}-{identity}"
-    if (marker := prefix / ".complete").exists() and not inventory.damaged_file(prefix, thorough=thorough):
-        return prefix
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with locked(f"{prefix}.lock", context):
-        if damaged := inventory.damaged_file(prefix, thorough=thorough):
-            context.announce(f"{prefix / damaged} is damaged")
-            inventory.discard(prefix)
-        if not marker.exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            install(cache, prefix, name, specs, context, channel=channel, seen_at=seen_at)
-            if finish:
-                finish(prefix)
-            inventory.record(prefix)
-            marker.touch()
+
+    def fill() -> None:
+        install(cache, prefix, name, specs, context, channel=channel, seen_at=seen_at)
+        if finish:
+            finish(prefix)
+
+    Installed(prefix, KEPT_FILE, thorough).ensure((), fill, context)
     return prefix
 
 

@@ -14,11 +14,16 @@ from workers.context import TaskContext
 from workers.packages import inventory
 
 PARTS_FILE = ".parts"
+KEPT_FILE = ".complete"
 
 
 @dataclass(frozen=True)
 class Installed:
     folder: Path
+    listing: str = PARTS_FILE
+    """It is written last. With `KEPT_FILE`, the folder is never trimmed from the cache."""
+    thorough: bool = False
+    """Look for damage in all files, and not only in the largest."""
 
     @classmethod
     def with_just(cls, parts: Collection[str], name: str, cache: Path) -> Self:
@@ -30,30 +35,30 @@ class Installed:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         return f"{self.folder}.lock"
 
-    @property
-    def parts(self) -> set[str]:
-        listing = self.folder / PARTS_FILE
-        return set(listing.read_text().splitlines()) if listing.exists() else set()
-
     def holds(self, parts: Collection[str]) -> bool:
-        return {*parts} <= self.parts and not inventory.damaged_file(self.folder)
+        listing = self.folder / self.listing
+        return listing.exists() and {*parts} <= {*listing.read_text().splitlines()} and not self._damaged_file()
 
     def ensure(self, parts: Collection[str], install: Callable[[], object], context: TaskContext) -> None:
         """Installs it from nothing, unless it holds them. That counts as a use, for trimming the cache."""
         if not self.holds(parts):
             with locked(self.lock, context):
                 if not self.holds(parts):
-                    if inventory.damaged_file(self.folder):
-                        inventory.discard(self.folder)
-                    shutil.rmtree(self.folder, ignore_errors=True)
+                    self._clear(context)
                     install()
-                    self._record(parts)
+                    inventory.record(self.folder)
+                    (self.folder / self.listing).write_text("\n".join(sorted(parts)))
         with suppress(OSError):  # the cache may be read-only
-            os.utime(self.folder / PARTS_FILE)
+            os.utime(self.folder / self.listing)
 
-    def _record(self, parts: Collection[str]) -> None:
-        inventory.record(self.folder)
-        (self.folder / PARTS_FILE).write_text("\n".join(sorted(parts)))
+    def _clear(self, context: TaskContext) -> None:
+        if damaged := self._damaged_file():
+            context.announce(f"{self.folder / damaged} is damaged")
+            inventory.discard(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _damaged_file(self) -> str | None:
+        return inventory.damaged_file(self.folder, thorough=self.thorough)
 
 
 def link(name: Path, target: Path) -> None:
