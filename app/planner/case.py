@@ -126,6 +126,5 @@ class Case:
     @property
     def earliest_example(self) -> Example | None:
         """A release needs no build. But with nothing except a commit as the bad end, it may fail for another reason."""
-        survey, spec = self.survey, self.spec
-        is_described = not spec.bad or survey.bad or spec.symptom or survey.samples.has_a_check
-        return (self.failing_release if is_described or spec.stop_after == "releases" else None) or self.failing_commit
+        serves = not self.spec.bad or self.survey.knows_the_failure or self.spec.stop_after == "releases"
+        return (self.failing_release if serves else None) or self.failing_commit

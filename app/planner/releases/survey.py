@@ -135,6 +135,11 @@ class Survey:
         """With no run yet."""
         return Samples(self.spec, are_releases=True)
 
+    @property
+    def knows_the_failure(self) -> bool:
+        """The job says which failure it means, or names a release that has it."""
+        return bool(self.bad or self.spec.symptom or self.samples.has_a_check)
+
     @cached_property
     def suspects(self) -> list[str]:
         """The releases on which the failure may be learned, the likeliest first."""
@@ -208,25 +213,29 @@ class Survey:
         return None
 
     def _doubt(self, version: str, criterion: Criterion, run: Run) -> Unshown | list[Probe] | None:
-        """A plain error may be the command's fault, or mean only that the release is too old for the input."""
+        """Before a failure is learned on this release: a reason against that, or the runs that would tell."""
         failure, symptom = criterion.unasked_failure(run), self.spec.symptom
-        if failure and symptom and not is_as_quoted(failure, symptom) and self._predates_the_input(version):
-            return Unshown()
+        unquoted = None if failure and symptom and is_as_quoted(failure, symptom) else failure
         is_blind_guess = self.spec.is_guess and self.samples.kind == "any" and not (failure and failure.in_llvm)
+        if unquoted and symptom and self._predates_the_input(version):
+            return Unshown()
         if is_blind_guess and failure and failure.is_clean_error and version != self.bad:  # it may be the fix
             return Unshown()
         if (criterion.needs_a_contrast or is_blind_guess) and not self._is_ever_good(criterion):
             return self.untried or Unshown()
-        if not failure or failure.kind in (*ABORTS, "timeout", "gpu") or (symptom and is_as_quoted(failure, symptom)):
-            return None
-        if failure.may_be_the_jobs and (self.spec.is_guess or (failure.is_absence and version != self.bad)):
+        if unquoted and unquoted.kind not in (*ABORTS, "timeout", "gpu"):
+            return self._doubt_of_an_error(version, criterion, unquoted)
+        return None
+
+    def _doubt_of_an_error(self, version: str, criterion: Criterion, error: Failure) -> Unshown | list[Probe] | None:
+        """One that is no crash, and not quoted, may be the command's fault, or mean that the release is too old."""
+        if error.may_be_the_jobs and (self.spec.is_guess or (error.is_absence and version != self.bad)):
             return Unshown()
-        if symptom and failure.is_compilers and version != self.suspects[0]:  # not where the report puts it
+        if self.spec.symptom and error.is_compilers and version != self.suspects[0]:  # not where the report puts it
             return Unshown()
-        needs_a_pass = failure.may_be_the_jobs or self.spec.is_guess
-        if not needs_a_pass or self._is_ever_good(criterion):
-            return None
-        return self.untried or Unshown()
+        if (error.may_be_the_jobs or self.spec.is_guess) and not self._is_ever_good(criterion):
+            return self.untried or Unshown()
+        return None
 
     def _is_ever_good(self, criterion: Criterion) -> bool:
         return any(criterion.tally(self.runs(version)).good for version in self._offered)

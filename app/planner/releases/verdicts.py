@@ -35,8 +35,7 @@ class Verdicts:
     def criterion(self) -> Criterion | None:
         """Unless the job says which failure it means, a release may have another one than the commits."""
         survey = self.survey
-        is_described = survey.bad or survey.spec.symptom or survey.samples.has_a_check
-        if self.of_commits and not (survey.shown and is_described):
+        if self.of_commits and not (survey.shown and survey.knows_the_failure):
             return self.of_commits if self.of_commits.holds_on_releases else None
         if survey.shown:
             return survey.shown.criterion
@@ -98,17 +97,17 @@ class Verdicts:
     def _why_not_good(self, run: Run) -> str | None:
         """Good means that a release does not show the failure that was seen, so that takes having seen it."""
         assert self.criterion
+        is_seen = self.survey.shown or self.of_commits
+        if self.criterion.needs_assertions and not run.has_assertions:
+            if self.survey.snapshot.setup.with_assertions:
+                return "passes, but it has no assertions"
+            if not (is_seen and any(tally.bad for tally in self._tallies.values())):
+                return "passes, but releases have no assertions"
+        return None if is_seen else self._why_it_may_be_missed(run)
+
+    def _why_it_may_be_missed(self, run: Run) -> str | None:
+        """For a failure that has shown nowhere."""
         survey = self.survey
-        is_seen = survey.shown or self.of_commits
-        is_unchecked = self.criterion.needs_assertions and not run.has_assertions
-        if is_unchecked and survey.snapshot.setup.with_assertions:
-            return "passes, but it has no assertions"
-        if is_seen and any(tally.bad for tally in self._tallies.values()):
-            return None
-        if is_unchecked:
-            return "passes, but releases have no assertions"
-        if is_seen:
-            return None
         # Where a release is only said to fail, any failure would do, and so none can have been missed.
         if survey.spec.is_guess and not (survey.samples.kind == "any" and survey.bad):
             return "passes, but the command is a guess that has shown the failure nowhere"
