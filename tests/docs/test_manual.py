@@ -46,6 +46,10 @@ def test_a_field_without_a_description_is_refused():
         keys_table(Terse)
 
 
+def test_no_link_is_dead():
+    assert {str(page.relative_to(ROOT)): dead for page in PAGES if (dead := dead_links(page))} == {}
+
+
 def test_each_page_that_the_code_names_exists():
     folders = ("app", "benchmarks", "culprit", "deploy", "examples", "workers")
     files = (path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix not in (".pyc", ".md"))
