@@ -108,7 +108,9 @@ class SourceFetcher:
         def kept(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
             name = member.name.removeprefix("./")
             is_replaced = name in replaced or (name in folders and not member.isdir())
-            return None if is_replaced else member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+            member.uid = member.gid = member.mtime = 0
+            member.uname = member.gname = ""
+            return None if is_replaced else member
 
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=3) as archive:
