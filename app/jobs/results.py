@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import String, bindparam, func, select
+from sqlalchemy import JSON, String, bindparam, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from app.db.models import Artifact, Job, JobFile, LogChunk, Outbox, TaskRecord, Token, now
@@ -11,7 +11,7 @@ from app.errors import NotFoundError
 from app.jobs.service import Service
 from app.jobs.snapshots import cost_of
 from app.jobs.submission import UnknownJobError, find_job
-from app.model.history import unpack
+from app.model.history import Carried, unpack
 from app.model.result import OPEN_STATES, Delivery, FollowUp, JobResult, WorkStep
 from app.model.value import Value
 from app.planner.tasks import BuildTarget, OnToolchain
@@ -29,10 +29,25 @@ class LogPiece(Value):
 # Built once: putting a statement together costs more than running it.
 _OF_JOB = bindparam("job", type_=String)
 _FILE_NAMES = select(func.aggregate_strings(JobFile.name, "\n")).where(JobFile.job_id == _OF_JOB).scalar_subquery()
-_UNSHOWN = ("setups", "recipe", "commits", "merges", "hints", "described", "untried_spec", "words", "candidates")
+_UNSHOWN = (
+    "ends",
+    "setups",
+    "recipe",
+    "commits",
+    "merges",
+    "hints",
+    "described",
+    "untried_spec",
+    "words",
+    "candidates",
+)
 _SUBMITTER = select(Token.name).where(Token.id == Job.__table__.c.token_id).scalar_subquery()
+_CARRIED = type_coerce(Job.__table__.c.ends, JSON)["carried"]
 _JOB = select(
-    *(c for c in Job.__table__.c if c.name not in _UNSHOWN), _FILE_NAMES.label("files"), _SUBMITTER.label("submitter")
+    *(c for c in Job.__table__.c if c.name not in _UNSHOWN),
+    _FILE_NAMES.label("files"),
+    _SUBMITTER.label("submitter"),
+    _CARRIED.label("carried"),
 ).where(Job.__table__.c.id == _OF_JOB)
 _TASKS = select(TaskRecord.__table__).where(TaskRecord.__table__.c.job_id == _OF_JOB).order_by("id")
 _OUTBOX = select(Outbox).where(Outbox.job_id == _OF_JOB).order_by(Outbox.id)
@@ -88,7 +103,7 @@ def _brief_result(service: Service, job_id: str) -> JobResult:
             progress=job.progress,
             releases=job.releases,
             steps=tuple(_step(record) for record in records if record.started_at or record.state == "pending"),
-            cost=cost_of(session, job, records),
+            cost=cost_of(session, job, records, Carried.model_validate(job.carried or {})),
             deliveries=tuple(Delivery(channel=row.channel, state=row.state, error=row.error) for row in outbox),
         )
 

@@ -53,7 +53,7 @@ def snapshot_of(
         described={info.commit: info for info in job.described},
         explanation=job.explanation,
         reduction=job.reduction,
-        spent=cost_of(session, job, records),
+        spent=cost_of(session, job, records, job.ends.carried if job.ends else Carried()),
         hours=sum(map(_seconds_of_work, records)) / 3600,
         hints=Hints.unpack(job.hints) if job.hints else None,
         nodes=nodes,
@@ -140,11 +140,11 @@ def _slots(session: Session, job: Job, nodes: Sequence[NodeInfo]) -> int:
     return min(math.ceil(len(own) / (1 + len(rivals))), len(own) if job.coverage else _MOST_BUILDS_AT_ONCE)
 
 
-def cost_of(session: Session, job: Job, records: Sequence[TaskRecord]) -> Cost:
+def cost_of(session: Session, job: Job, records: Sequence[TaskRecord], carried: Carried) -> Cost:
     """A second try at a commit that does not build is not another build."""
     builds = [record for record in records if record.cpu_seconds is not None]
     commits = [(r.task.target, r.fault or r.id) for r in builds if isinstance(r.task, BuildTarget)]
-    are_trials = [bool(job.ends and job.ends.is_trial_revert(target)) for target, _ in set(commits)]
+    are_trials = [carried.is_trial_revert(target) for target, _ in set(commits)]
     own_runs = select(func.count()).where(RunRecord.job_id == job.id, RunRecord.work_id.is_not(None))
     if trial := job.trial:  # it counts those of the other candidates
         own_runs = own_runs.where(RunRecord.reproducer == job.spec.reproducer.key)

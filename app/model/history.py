@@ -33,6 +33,10 @@ class Carried(Value):
     def commits(self) -> tuple[str, ...]:
         return *self.revert, *self.cherry_pick
 
+    def is_trial_revert(self, target: Target) -> bool:
+        """A job can do without one, and it does not count against the budget."""
+        return isinstance(target, Derived) and target.kind == "revert" and target.commit not in self.revert
+
 
 class Ends(Value):
     """A job's revisions, resolved to commits."""
@@ -47,10 +51,6 @@ class Ends(Value):
     overrule: dict[str, Overrule] = {}
     suspects: tuple[str, ...] = ()
     carried: Carried = Carried()
-
-    def is_trial_revert(self, target: Target) -> bool:
-        """A job can do without one, and it does not count against the budget."""
-        return isinstance(target, Derived) and target.kind == "revert" and target.commit not in self.carried.revert
 
 
 class Inside(Value):

@@ -249,7 +249,8 @@ class LikeEvidence:
 
     def over_budget(self, probe: Probe) -> OverBudget | None:
         budget, spent = self.snapshot.spec.budget, self.snapshot.spent
-        if self.needs_build(probe) and spent.builds >= budget.builds and not self.ends.is_trial_revert(probe.target):
+        is_counted = self.needs_build(probe) and not self.ends.carried.is_trial_revert(probe.target)
+        if is_counted and spent.builds >= budget.builds:
             return OverBudget("builds", budget.builds)
         if spent.runs + probe.runs > budget.runs:
             return OverBudget("runs", budget.runs)
