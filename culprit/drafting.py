@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +37,16 @@ def read_report(given: str) -> str:
     return text
 
 
-def job_in_report(given: str, title: str, *, offline: bool, has_command: bool) -> dict[str, Any]:
+def job_in_report(given: str, from_flags: Mapping[str, Any], *, offline: bool) -> dict[str, Any]:
     """Says what was read and guessed, and asks for what is missing."""
-    draft = draft_report(title, read_report(given), offline=offline)
-    if not (draft.runnable or has_command):
+    draft = draft_report(from_flags.get("title", ""), read_report(given), offline=offline)
+    if not (draft.runnable or "command" in from_flags):
         raise InputError(" ".join([f"{given} holds no reproducer.", *draft.request]))
-    for name, text, origin in draft.rows():
-        if name != "alternatives":
-            say(f"{name:10} {shorten(' '.join(text.split()), 200)}  ({origin})")
+    unused = {"alternatives", *from_flags, *(("tool", "gpu_arch") if "command" in from_flags else ())}
+    rows = [row for row in draft.rows() if row[0] not in unused]
+    rows += [(name, value, "your flag") for name, value in from_flags.items() if isinstance(value, str)]
+    for name, text, origin in rows:
+        say(f"{name:10} {shorten(' '.join(text.split()), 200)}  ({origin})")
     for note in draft.notes:
         say(f"Note: {note}")
     return dict(draft.job)

@@ -41,7 +41,7 @@ def read_job(flags: JobFlags, **fixed: Any) -> dict[str, Any]:
     if is_report and (flags.reference or flags.bad_output or flags.good_output or flags.any_failure):
         fields = {name: value for name, value in fields.items() if name not in _DRAFTED_CHECKS}
 
-    fields |= {name: value for name in _PLAIN_FLAGS if (value := getattr(flags, name)) not in (None, [])}
+    fields |= _plain_fields(flags)
     rules: list[dict[str, Any]] = [{"output": flags.bad_output}] if flags.bad_output else []
     if flags.any_failure:
         rules += [{"failed": True}, {"timed_out": True}]
@@ -82,6 +82,10 @@ def read_changes(settings: Sequence[str] | None, **fields: Any) -> dict[str, Any
     return Changes.read(fields, "The changes").model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
+def _plain_fields(flags: JobFlags) -> dict[str, Any]:
+    return {name: value for name in _PLAIN_FLAGS if (value := getattr(flags, name)) not in (None, [])}
+
+
 def _kind_of(path: Path | None) -> Literal["job", "report", "reproducer"]:
     """A job file may have any name."""
     if path is None or path.suffix.lower() == ".toml":
@@ -115,7 +119,7 @@ def _from_report(flags: JobFlags) -> dict[str, Any]:
     from culprit.drafting import job_in_report  # reading reports takes a while to import
 
     given = re.sub(r"^(https?:)/", r"\1//", str(flags.job_file))
-    return job_in_report(given, flags.title or "", offline=flags.offline, has_command=bool(flags.command))
+    return job_in_report(given, _plain_fields(flags), offline=flags.offline)
 
 
 def _apply_settings(fields: dict[str, Any], settings: Sequence[str]) -> None:

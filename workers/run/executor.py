@@ -135,6 +135,7 @@ class Executor:
         self, toolchain: Toolchain, folder: Path, seconds: float, name: str, script: str, card: Card | None = None
     ) -> Step:
         self.context.say(f"$ {script}")
+        self.context.last_line = f"the step '{name}'"  # a script's last line tells nothing
         sandbox = self._sandbox(folder, toolchain, instrumented=name in ("command", "run"))
         if card:
             card.attach(sandbox)

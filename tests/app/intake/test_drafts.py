@@ -264,6 +264,14 @@ def test_a_report_past_the_limit_is_refused(body):
         read(body)
 
 
+def test_what_a_flag_replaces_is_not_shown_as_read(capsys):
+    report = Path(__file__).parents[3] / "examples/flip.md"
+    read_job(JobFlags(job_file=report, command="llc -mcpu=sm_90 flip.ll", good="15", offline=True))
+    shown = capsys.readouterr().err
+    assert re.search(r"command +llc -mcpu=sm_90 flip.ll +\(your flag\)", shown)
+    assert (re.findall(r"good +(\d+)", shown), "sm_80" in shown) == (["15"], False)
+
+
 def test_a_saved_draft_is_a_job_file(tmp_path):
     expected, body = case("session_miscompile")
     shown = culprit("draft", "-", "--title", expected["title"], "--save", tmp_path / "job", input=body)
