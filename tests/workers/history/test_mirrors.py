@@ -211,10 +211,10 @@ def test_a_fetch_that_breaks_off_starts_no_check_of_the_whole_mirror(home, upstr
     assert not (home / "checked").exists()
 
 
-@pytest.mark.parametrize(("lacking", "outcome"), [("--allow-empty", "cures"), ("--3way", None)])
-def test_an_old_git_makes_no_revert_a_conflict(node, repo, tmp_path, monkeypatch, lacking, outcome):
+def test_a_git_that_fails_makes_no_revert_a_conflict(node, repo, tmp_path, monkeypatch):
     history = make_history(repo, [GOOD, BAD])
     history.commit("Go on", {"other": ""})
     monkeypatch.setattr("app.jobs.retries.MAX_ATTEMPTS", 1)
-    with_git(tmp_path, monkeypatch, f'[[ $* = *{lacking}* ]] && echo "error: unknown option" >&2 && exit 129')
-    assert node.bisect(good=history.commits[0], bad="main").conclusion.revert == outcome
+    with_git(tmp_path, monkeypatch, '[[ $* = *commit-tree* ]] && echo "error: unknown option" >&2 && exit 129')
+    end = node.bisect(good=history.commits[0], bad="main").conclusion
+    assert (end.commit, end.revert) == (history.commits[1], None)
