@@ -334,8 +334,10 @@ class Finding:
 
     @property
     def outermost(self) -> tuple[str, ...]:
-        """The first and the last candidate."""
-        return tuple(dict.fromkeys(self.candidates[:1] + self.candidates[-1:]))
+        """The first and the last commit of the range, and the merge whose resolution is the last candidate."""
+        candidates = self.candidates
+        last_in_range = self.bracket.candidates[-1:] if self.bracket and candidates else ()
+        return tuple(dict.fromkeys(candidates[:1] + last_in_range + candidates[-1:]))
 
     @property
     def described(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ def what_was_carried(finding: Finding, spec: JobSpec) -> Iterator[str]:
     yield from (f"{commit[:12]} was reverted in each commit that holds it." for commit in carried.revert)
     yield from (f"{commit[:12]} was applied to each commit that lacks it." for commit in carried.cherry_pick)
     if carried.commits and isinstance(finding.reason, findings.NothingGood | findings.NotReproduced):
-        yield "What was carried may itself be the cause."
+        yield "What was carried may itself break commits, or change their verdicts."
     if isinstance(finding.reason, findings.ReleasesJudged) and (spec.build.revert or spec.build.cherry_pick):
         yield "The releases ran as they were published: nothing was reverted in them, or applied to them."
 

@@ -15,7 +15,7 @@ def remark_in_words(remark: findings.Remark) -> str:
             if obstacle is None:
                 return f"The {end} end is on another branch, which meets this one at {used[:12]}."
             why = "is skipped" if obstacle.kind == "skipped" else f"does not build ({obstacle.detail})"
-            return f"The {end} end, {given[:12]}, {why}, so {used[:12]} stood in for it."
+            return f"The {end} end, {given[:12]}, {why}, so {used[:12]} became the {end} end."
         case findings.FailsOnAnything(commit):
             return f"{commit[:12]} fails even on a trivial input, which other commits built in the same way pass."
         case findings.GoneOnTrunk(tip):

@@ -26,6 +26,7 @@ _WITHHELD = {
 _NAME_A_FAILURE = (
     "Give a revision that fails as 'bad'. If the reproducer exits 0 when it goes wrong, add 'good' or 'bad_when'."
 )
+_CARRY = "the commit that broke the build reverted, or its repair cherry-picked"
 _RESUME = "Resume the job to go on from here."
 
 
@@ -44,11 +45,9 @@ def summary_of(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
             first = f"{bracket.candidates[0][:12]} {'fixes' if spec.seeks_fix else 'causes'} the failure"
             others = " ".join(or_a_resolution(bracket))
             why = "Runs cannot tell which, since that commit can be merged only with the resolution."
-            return Words(
-                "range",
-                f"It may be that {first}. {others} {why}",
-                "Read the resolution: git show --remerge-diff shows it.",
-            )
+            merges = " ".join(inside.merges[-1][:12] for inside in bracket.resolutions)
+            advice = f"To read the resolution, run: git show --remerge-diff {merges}"
+            return Words("range", f"It may be that {first}. {others} {why}", advice)
         case findings.Suspected():
             assert bracket.bad
             summary = suspicion(
@@ -98,10 +97,9 @@ def summary_of(finding: Finding, bracket: Bracket, spec: JobSpec) -> Words:
 
 def about_a_stand_in(stand_in: StandIn, summary: str) -> Words:
     used = stand_in.used[:12]
-    doubt = f"The bad end cannot be run, so its failure is unknown. This is about that of {used}, which may differ."
-    return Words(
-        "inconclusive", f"{doubt} {summary}", f"If it is the one you mean, resume the job with 'bad' set to {used}."
-    )
+    doubt = f"The bad end cannot be run, so this is about {used}, which may fail for another reason."
+    advice = f"If that is the failure you mean, resume the job with 'bad' set to {used}."
+    return Words("inconclusive", f"{doubt} {summary}", advice)
 
 
 def _untestable(reason: findings.Untestable, bracket: Bracket) -> Words:
@@ -113,8 +111,20 @@ def _untestable(reason: findings.Untestable, bracket: Bracket) -> Words:
         f"{name_of(bracket.good)} is good, and {name_of(bracket.bad)} shows the failure. "
         f"{which} cannot be judged ({'; '.join(map(obstacle_in_words, reason.obstacles))})."
     )
-    advice = "One defect can change its message. If that is the case here, accept both in 'bad_when', or any failure."
-    return Words("range", summary, advice if any(each.kind == "other" for each in reason.obstacles) else None)
+    return Words("range", summary, _past_obstacles(reason, bracket))
+
+
+def _past_obstacles(reason: findings.Untestable, bracket: Bracket) -> str | None:
+    assert bracket.good and bracket.bad
+    kinds = {obstacle.kind for obstacle in reason.obstacles}
+    if "other" in kinds:
+        return "One defect can change its message. If that is the case here, accept both in 'bad_when', or any failure."
+    if "conflict" in kinds and bracket.merges and not {bracket.good.commit, bracket.bad.commit} & {*bracket.merges}:
+        ends = f"'good' {bracket.good.commit[:12]} and 'bad' {bracket.bad.commit[:12]}"
+        return f"The merged branch by itself has no such conflicts. To search it alone, start a job with {ends}."
+    if "unbuildable" in kinds and not reason.repair:
+        return f"To search them, resume the job with {_CARRY}."
+    return None
 
 
 def _nothing_good(reason: findings.NothingGood, failing: str, spec: JobSpec) -> tuple[str, str | None]:
@@ -172,7 +182,8 @@ def _not_reproduced(why: NoCriterion, finding: Finding) -> Words:
     stand_ins = {remark.end: remark.used[:12] for remark in finding.remarks if isinstance(remark, StandIn)}
     summary = why_no_criterion(why, bad=stand_ins.get("bad"), good=stand_ins.get("good"))
     broken = any(isinstance(remark, StandIn) and remark.obstacle for remark in finding.remarks)
-    return Words("not_reproduced", summary, "Give an end that builds." if broken else ends_advice(why))
+    advice = f"Give an end that builds, or resume the job with {_CARRY}." if broken else ends_advice(why)
+    return Words("not_reproduced", summary, advice)
 
 
 def _unbuildable(reason: findings.Unbuildable) -> tuple[str, str]:

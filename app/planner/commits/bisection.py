@@ -30,6 +30,11 @@ class Window(NamedTuple):
         """Between its edges."""
         return self.good < position < self.bad
 
+    @property
+    def is_a_pair(self) -> bool:
+        """Its edges are a good and a bad neighbour."""
+        return self.good >= 0 and self.bad - self.good == 1
+
 
 @dataclass(frozen=True)
 class Bisection:
@@ -42,10 +47,11 @@ class Bisection:
     inside: Inside | None = None
 
     def within(self, inside: Inside, hints: Hints) -> "Bisection":
-        """The search among what a merge brought. That merge is all that the window holds."""
+        """The search among what a merge brought. That merge is the last step of the window."""
         evidence, snapshot, line = self.evidence, self.evidence.snapshot, inside.line(self.line.is_backwards)
-        trees = evidence.trees.inside(inside, *snapshot.spec.in_time(*map(self.at, self.window)))
-        # Both ends were run, so what the user said of commits outside the merge is not needed here.
+        around = self.at(self.window.bad - 1), self.at(self.window.bad)
+        trees = evidence.trees.inside(inside, *snapshot.spec.in_time(*around))
+        # Both ends were tried, so what the user said of commits outside the merge is not needed here.
         overrule = {commit: said for commit, said in evidence.ends.overrule.items() if commit not in trees.ends}
         good, bad = End(commit=line.commits[0]), End(commit=line.commits[-1])
         ends = evidence.ends.model_copy(update={"good": good, "bad": bad, "releases": (), "overrule": overrule})
@@ -56,6 +62,11 @@ class Bisection:
     def levels(self) -> "list[Bisection]":
         """From the job's own line to this one."""
         return [*(self.outer.levels if self.outer else ()), self]
+
+    @property
+    def settled(self) -> "Bisection":
+        """The innermost level that is known to hold the change. A merge does once something in it is good."""
+        return self.outer.settled if self.outer and self.window.good < 0 else self
 
     @cached_property
     def last(self) -> int:
@@ -110,8 +121,10 @@ class Bisection:
         """That each position is the first bad one. Position 0 stands for "nothing in the range is good"."""
         weights = prior(self.last + 1, self._release_positions(), self.evidence.ends.good is not None)
         weights[: self.certain.good + 1] = weights[self.certain.bad + 1 :] = 0
-        if self.outer:  # which has shown that the first is good, and is asked again before each move here
-            weights[0] = 0
+        if self.outer and self.certain.good < 0:
+            # The outer search is asked again before each move here. Unless it has shown the first to be good,
+            # the change is as likely to lie before the merge as in it.
+            weights[0] = 0 if self.outer.window.is_a_pair else 1
         return weights
 
     @cached_property

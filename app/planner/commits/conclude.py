@@ -11,7 +11,14 @@ from app.model.result import Suspect
 from app.model.run import Verdict
 from app.planner.commits.bisection import Bisection, Window
 from app.planner.commits.confirm import Pair
-from app.planner.commits.merges import cause_of, differs_by_its_commit, inside_of, is_the_merge_itself, resolutions_in
+from app.planner.commits.merges import (
+    cause_of,
+    differs_by_its_commit,
+    inside_of,
+    inside_the_bad_edge,
+    is_the_merge_itself,
+    resolutions_in,
+)
 from app.planner.commits.narrow import SURE_TO_NAME, Contradiction
 from app.planner.evidence import Probe
 from app.planner.findings import (
@@ -39,12 +46,9 @@ from app.planner.tasks import OpenMerge
 
 
 def conclude(bisection: Bisection) -> Finding | list[Probe] | OpenMerge | Bisection:
-    """For a window that cannot be narrowed. If it holds just a merge, the search goes on inside."""
-    good, bad = bisection.window
-    if good < 0:
-        return _nothing_good(bisection)
-    if bad - good > 1:
-        return _untestable(bisection)
+    """For a window that cannot be narrowed. If it ends at a merge, the search goes on inside."""
+    if not bisection.window.is_a_pair:
+        return inside_the_bad_edge(bisection) or _without_a_pair(bisection)
     pair = Pair.of(bisection)
     if doubt := pair.doubt():
         return [doubt] if isinstance(doubt, Probe) else _finding(bisection, doubt, confidence=0)
@@ -95,13 +99,17 @@ def contradicted(bisection: Bisection, contradiction: Contradiction) -> Finding:
     return _finding(bisection, reason, Window(good, bad), confidence)
 
 
-def _nothing_good(bisection: Bisection) -> Finding:
+def _without_a_pair(innermost: Bisection) -> Finding:
+    """A merge in which nothing is good has still shown which of its commits is the repair."""
+    bisection, repair = innermost.settled, _repair(innermost)
+    return _nothing_good(bisection, repair) if bisection.window.good < 0 else _untestable(bisection, repair)
+
+
+def _nothing_good(bisection: Bisection, repair: str | None) -> Finding:
     evidence, far_end, bad = bisection.evidence, bisection.line.commits[0], bisection.window.bad
     given = evidence.ends.good
     if bad:
-        obstacle = _obstacle(bisection, bad - 1)
-        repair = None if bisection.line.is_backwards else _repair(bisection, obstacle)
-        finding = _finding(bisection, NothingGood(obstacle, repair), confidence=0)
+        finding = _finding(bisection, NothingGood(_obstacle(bisection, bad - 1), repair), confidence=0)
         return replace(finding, output=evidence.output_of(far_end), unbuilt=(bisection.line.commits[bad - 1], far_end))
     if bisection.line.is_backwards and far_end == evidence.ends.tip:
         reason = NothingGood("not_fixed")
@@ -112,17 +120,20 @@ def _nothing_good(bisection: Bisection) -> Finding:
     return _finding(bisection, reason, confidence=0)
 
 
-def _untestable(bisection: Bisection) -> Finding:
+def _untestable(bisection: Bisection, repair: str | None) -> Finding:
     good, bad = window = bisection.window
     obstacles = tuple(dict.fromkeys(_obstacle(bisection, position) for position in (good + 1, bad - 1)))
-    repair = _repair(bisection, obstacles[0 if bisection.line.is_backwards else -1])
     finding = _finding(bisection, Untestable(len(bisection.untestable_in(window)), obstacles, repair))
     return replace(finding, unbuilt=(bisection.line.commits[good + 1], bisection.line.commits[bad - 1]))
 
 
-def _repair(bisection: Bisection, last_obstacle: Obstacle) -> str | None:
+def _repair(bisection: Bisection) -> str | None:
     """The newer edge of the window is the first commit that can be judged again, so it has ended the stretch."""
+    (good, bad), is_backwards = bisection.window, bisection.line.is_backwards
+    if (good < 0) if is_backwards else not bad:
+        return None
     commit = bisection.candidates(bisection.window)[-1]
+    last_obstacle = _obstacle(bisection, good + 1 if is_backwards else bad - 1)
     merges = {*bisection.line.merges, *bisection.evidence.trees.merges}
     is_new = commit not in merges and commit not in bisection.evidence.ends.carried.commits
     return commit if is_new and last_obstacle.kind in ("unbuildable", "other") else None
@@ -137,6 +148,8 @@ def _finding(
     bisection: Bisection, reason: Reason, window: Window | None = None, confidence: float | None = None
 ) -> Finding:
     good, bad = window = window or bisection.window
+    if good < 0 and bisection.outer:  # the change may lie before this merge
+        return _finding(bisection.outer, reason)
     confidence = bisection.confidence if confidence is None else confidence
     if good < 0:  # part of that window's probability is that no candidate made the change
         confidence *= 1 - float(bisection.prior[0] / bisection.prior[: bad + 1].sum())
@@ -152,13 +165,13 @@ def _finding(
 
 def _in_the_whole_search(bisection: Bisection, reason: Reason, bracket: Bracket) -> Finding:
     *outer, _ = levels = bisection.levels
-    whole, (good, bad) = levels[0], levels[0].window
+    whole, bad = levels[0], levels[0].window.bad
     bracket = replace(
         bracket,
         confidence=bracket.confidence * prod(level.confidence for level in outer),
         fixed_in=_fixed_in(whole),
         merges=bisection.evidence.trees.merges,
-        around=(whole.line.commits[good], whole.line.commits[bad]) if outer else None,
+        around=(whole.line.commits[bad - 1], whole.line.commits[bad]) if outer else None,
     )
     return Finding(reason, bracket, remarks=tuple(_remarks(levels)), stand_in=whole.reproduction.unvouched)
 

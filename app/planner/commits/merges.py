@@ -1,4 +1,4 @@
-"""When a pair differs by a merge: going on inside it, and telling whose fault the change found there is."""
+"""When a window ends at a merge: going on inside it, and telling whose fault the change found there is."""
 
 from app.model.history import Inside
 from app.model.result import Cause
@@ -12,17 +12,30 @@ from app.planner.tasks import OpenMerge
 
 
 def inside_of(pair: Pair) -> Bisection | OpenMerge | Probe | Unopened:
-    bisection, evidence = pair.bisection, pair.bisection.evidence
+    bisection = pair.bisection
     # An edge that the user overruled may never have run, and each probe inside is held against these two.
     for position in filter(bisection.overrules.get, bisection.window):
         if isinstance(seen := pair.verdict_on(bisection.at(position)), Probe):
             return seen
         if seen != bisection.overrules[position]:
             return Unopened("overruled")
-    if not (opened := evidence.snapshot.opened.get(pair.commit)):
-        return OpenMerge(merges=(*evidence.trees.merges, pair.commit), failing=pair.bad.key)
+    return _entered(bisection, pair.commit) or Unopened("shape")
+
+
+def inside_the_bad_edge(bisection: Bisection) -> Bisection | OpenMerge | None:
+    """A merge that ends a stretch without verdicts has brought its repair, and perhaps the failure after that."""
+    line, bad = bisection.line, bisection.window.bad
+    if line.is_backwards or not bad or {bad - 1, bad} & bisection.overrules.keys():
+        return None
+    return _entered(bisection, line.commits[bad]) if line.commits[bad] in line.merges else None
+
+
+def _entered(bisection: Bisection, merge: str) -> Bisection | OpenMerge | None:
+    evidence = bisection.evidence
+    if not (opened := evidence.snapshot.opened.get(merge)):
+        return OpenMerge(merges=(*evidence.trees.merges, merge), failing=bisection.at(bisection.window.bad).key)
     inside, hints = opened
-    return bisection.within(inside, hints) if inside.commits else Unopened("shape")
+    return bisection.within(inside, hints) if inside.commits else None
 
 
 def resolutions_in(bisection: Bisection) -> tuple[Inside, ...]:

@@ -79,7 +79,7 @@ class CommitSearch:
 
     @property
     def guide(self) -> Guide | None:
-        """Of the innermost merge that the search has entered, if any."""
+        """Of the innermost merge that is known to hold the change, if any."""
         return self._descent[0] if self.bisection else None
 
     @property
@@ -96,10 +96,10 @@ class CommitSearch:
     @cached_property
     def _descent(self) -> tuple[Guide, CommitMove]:
         assert self.bisection
-        guide = Guide(self.bisection)
-        while isinstance(move := _move_by(guide), Bisection):
-            guide = Guide(move)
-        return guide, move
+        guides = [Guide(self.bisection)]
+        while isinstance(move := _move_by(guides[-1]), Bisection):
+            guides.append(Guide(move))
+        return guides[len(guides[-1].bisection.settled.levels) - 1], move
 
     def _once_its_fix_is_sure(self, finding: Finding) -> CommitMove:
         fixed_in = finding.bracket and finding.bracket.fixed_in

@@ -73,3 +73,45 @@ def test_carries_into_the_commits_of_a_merge(fork, node):
     merge = fork.merge()
     end = node.bisect(good=fork.patch, bad="fork", build={"revert": breaking}).conclusion
     assert (end.commit, end.merges, end.cause) == (culprit, (merge,), "upstream")
+
+
+def test_names_a_commit_that_one_merge_brought_after_the_repair(fork, node):
+    fork.on("main", shared="if then")
+    fork.merge()
+    before, _ = fork.on("fork"), fork.on("main", shared="SHARED=mended")
+    culprit, _ = fork.on("main", half="HALF=1"), fork.on("main")
+    merge = fork.merge()
+    end = node.bisect(good=fork.patch, bad="fork").conclusion
+    assert (end.commit, end.merges, end.good, end.bad) == (culprit, (merge,), before, merge)
+
+
+def test_offers_the_repair_that_a_merge_brought(fork, node):
+    fork.on("main", shared="if then")
+    breaking, culprit = fork.merge(), fork.on("fork", bug="BUG=1")
+    _, repair, _ = fork.on("main"), fork.on("main", shared="SHARED=mended"), fork.on("main")
+    merge = fork.merge()
+    first = node.bisect(good=fork.patch, bad="fork")
+    end = first.conclusion
+    assert (end.candidates, end.merges, first.progress.merges) == ((breaking, culprit, merge), (), ())
+    assert end.to_carry.cherry_pick == (repair,)
+    assert node.go_on(first.id, cherry_pick=repair).conclusion.commit == culprit
+
+
+def test_the_offered_repair_may_conflict_before_the_merge(fork, node):
+    _, culprit = hidden_culprit(fork, "if then")
+    repair, _ = fork.on("main", shared="SHARED=mended"), fork.on("main")
+    merge = fork.merge()
+    first = node.bisect(good=fork.patch, bad="fork")
+    assert first.conclusion.to_carry.cherry_pick == (repair,)
+    end = node.go_on(first.id, cherry_pick=repair).conclusion
+    assert (end.commit, end.merges) == (culprit, (merge,))
+
+
+def test_says_how_to_go_on_where_the_merge_itself_is_the_repair(fork, node):
+    fork.on("fork", shared="if then")
+    fork.on("fork", bug="BUG=1")
+    fork.on("main")
+    fork.merge(shared="SHARED=mended")
+    end = node.bisect(good=fork.patch, bad="fork").conclusion
+    assert (end.kind, end.to_carry) == ("range", None)
+    assert "the commit that broke the build reverted" in end.advice

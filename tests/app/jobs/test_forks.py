@@ -64,6 +64,7 @@ def test_a_commit_is_not_blamed_for_the_resolution_of_its_conflict(fork, search)
     assert (end.kind, end.commit, end.candidates) == ("range", None, (conflicting, merge))
     assert "resolved the conflicts in parts/shared" in end.summary
     assert "By itself, without the merge, it passes." in end.notes
+    assert end.advice.endswith(f"--remerge-diff {merge[:12]}")
 
 
 def test_an_inner_merge_is_not_blamed_for_the_resolution_of_the_outer_one(fork, search):
@@ -114,7 +115,7 @@ def test_a_commit_that_conflicts_is_named_if_it_fails_unmerged(fork, search):
 
 def test_steps_around_conflicts_that_the_real_resolution_does_not_fit(fork, search):
     fork.on("fork", shared="SHARED=fork")
-    fork.on("main")
+    good = fork.on("main")
     stretch = [fork.on("main", shared="SHARED=1"), fork.on("main", bug="BUG=1"), fork.on("main", shared="SHARED=2")]
     fork.on("main")
     merge = fork.merge(shared="SHARED=both")
@@ -122,6 +123,9 @@ def test_steps_around_conflicts_that_the_real_resolution_does_not_fit(fork, sear
     assert (end.kind, end.candidates, end.merges) == ("range", (*stretch, merge), (merge,))
     assert "merging it conflicts in parts/shared" in end.summary
     assert end.to_carry is None
+    assert [info.commit for info in end.commits] == [stretch[0], stretch[-1], merge]
+    assert f"'good' {good[:12]} and 'bad' {stretch[-1][:12]}" in end.advice
+    assert search(good=good, bad=stretch[-1]).conclusion.commit == stretch[1]
 
 
 def test_a_file_that_upstream_renames_keeps_the_forks_change(fork, search):

@@ -33,14 +33,14 @@ def test_a_bad_end_that_does_not_build_is_named_also_when_another_job_found_that
         found = node.bisect(good=commits[0], bad="main", command=command, budget={"attempts": 3}).conclusion
         assert found.kind == "not_reproduced"
         assert f"The bad end, {commits[11][:12]}, does not build (tool.sh: line 2: syntax error" in found.summary
-        assert f"so {commits[8][:12]} stood in for it" in found.summary
+        assert f"so {commits[8][:12]} became the bad end" in found.summary
 
 
 def test_a_failure_just_before_the_commits_that_do_not_build_is_found(node, repo):
     commits = make_history(repo, [GOOD] * 8 + [BAD] + [UNBUILDABLE] * 3).commits
     found = node.bisect(good=commits[0], bad="main", symptom={"kind": "assertion", "message": "Width > 0"}).conclusion
     assert found.commit == commits[8]
-    assert any("stood in for it" in note for note in found.notes)
+    assert any("became the bad end" in note for note in found.notes)
 
 
 def test_a_good_end_that_does_not_build_is_named(node, repo):
