@@ -23,13 +23,13 @@ _HEADINGS = {
     "reduced": "Reduction tried",
 }
 _REVERT = {
-    "cures": "Reverting it on the bad end cures the failure.",
+    "cures": "Reverting the culprit on the bad end cures the failure.",
     "does_not_cure": (
-        "Reverting it on the bad end does not cure the failure. That casts doubt on it: "
+        "Reverting the culprit on the bad end does not cure the failure. That casts doubt on it: "
         "what fails at the bad end may have another cause, or a second one."
     ),
-    "conflicts": "It no longer reverts cleanly on the bad end.",
-    "untestable": "With it reverted, the bad end cannot be built or judged.",
+    "conflicts": "The culprit no longer reverts cleanly on the bad end.",
+    "untestable": "With the culprit reverted, the bad end cannot be built or judged.",
 }
 
 
