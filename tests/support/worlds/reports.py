@@ -198,8 +198,11 @@ class ReportWorld(Farm):
                 yield "fixed, though a newer release fails"
         if found.has_commits and found.good and found.bad:
             older, newer = sorted(map(index_of, (found.good, found.bad)))
-            if self.state(index_of(found.good)) != "good" or self.state(index_of(found.bad)) not in meant:
+            on_good, on_bad = (self.state(index_of(edge)) for edge in (found.good, found.bad))
+            if on_good in meant or on_bad not in meant:
                 yield "a wrong commit" if found.commit else "a range without the change"
+            elif on_good != "good":
+                yield f"the good edge shows {on_good}"
             elif [*map(index_of, found.candidates)] != [*range(older + 1, newer + 1)]:
                 yield "other candidates than lie between the edges"
 
