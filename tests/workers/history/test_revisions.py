@@ -125,6 +125,16 @@ def test_the_fix_of_a_backport_is_not_looked_for_on_main(node, repo):
     assert (found.kind, "is on another branch" in found.summary) == ("not_reproduced", True)
 
 
+def test_the_search_goes_on_inside_a_merged_branch(node, repo):
+    history = make_history(repo, [GOOD] * 3)
+    side = branch_off(history, history.commits[2], "feature", [GOOD, BAD, BAD])
+    history.git("merge", "--quiet", "--no-edit", "--no-ff", "feature")
+    merge = history.git("rev-parse", "HEAD")
+    history.commit("Later", {"stamp": "# later\n"})
+    job = node.bisect(good=history.commits[0], bad="main")
+    assert (job.conclusion.commit, job.conclusion.merges) == (side[1], (merge,))
+
+
 @pytest.mark.parametrize("clone", [["--bare"], []])
 def test_trunk_is_the_default_branch_of_a_fork_that_also_has_main(tmp_path, clone):
     history = make_history(tmp_path / "remote", [GOOD] * 2)
