@@ -26,7 +26,7 @@ from app.model.builds.needs import Needs
 from app.model.builds.recipe import BuildTools, Recipe
 from app.model.evidence import Provenance
 from app.model.gpu.equipment import Equipment, Placement
-from app.model.history import CommitInfo, Ends, Inside, Line, unpack
+from app.model.history import Carried, CommitInfo, Ends, Inside, Line, unpack
 from app.model.nodes import NodeInfo
 from app.model.result import (
     Conclusion,
@@ -198,6 +198,10 @@ class Job(Base):
     @property
     def line(self) -> Line | None:
         return Line(unpack(self.commits), self.spec.seeks_fix, {*unpack(self.merges)}) if self.commits else None
+
+    @property
+    def carried(self) -> Carried:
+        return self.ends.carried if self.ends else Carried()
 
     @property
     def submitted_spec(self) -> JobSpec:

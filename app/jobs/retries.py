@@ -2,7 +2,7 @@
 
 from app.db.models import Job, TaskRecord, now
 from app.jobs.service import Service
-from app.model.history import Carried, CommitInfo
+from app.model.history import CommitInfo
 from app.model.result import Explanation, Problem
 from app.model.targets import Archived, Release, Sanitizers
 from app.planner.ordering.hints import Hints
@@ -21,7 +21,6 @@ def retry_or_give_up(service: Service, job: Job, record: TaskRecord, failed: Fai
         record.not_before = now() + service.lease / 60 * 5 ** (record.attempts - 1)
         return
     record.state = "failed"
-    carried = job.ends.carried if job.ends else Carried()
     match record.task:  # a job can do without these
         case WeighCommits():
             job.hints = Hints().pack()
@@ -33,7 +32,7 @@ def retry_or_give_up(service: Service, job: Job, record: TaskRecord, failed: Fai
             job.described = tuple(CommitInfo(commit=c, subject=c[:12], author="", date="") for c in commits)
         case ListReleases() | RunTarget(target=Release() | Archived() | Sanitizers()):
             pass  # the planner sees to that
-        case BuildTarget(target=target) | RunTarget(target=target) if carried.is_trial_revert(target):
+        case BuildTarget(target=target) | RunTarget(target=target) if job.carried.is_trial_revert(target):
             pass
         case _:
             job.state, job.error = "failed", Problem(kind=failed.fault, message=failed.message, field=failed.field)

@@ -53,7 +53,7 @@ def snapshot_of(
         described={info.commit: info for info in job.described},
         explanation=job.explanation,
         reduction=job.reduction,
-        spent=cost_of(session, job, records, job.ends.carried if job.ends else Carried()),
+        spent=cost_of(session, job, records, job.carried),
         hours=sum(map(_seconds_of_work, records)) / 3600,
         hints=Hints.unpack(job.hints) if job.hints else None,
         nodes=nodes,

@@ -129,11 +129,12 @@ def _untestable(bisection: Bisection, repair: str | None) -> Finding:
 
 def _repair(bisection: Bisection) -> str | None:
     """The newer edge of the window is the first commit that can be judged again, so it has ended the stretch."""
-    (good, bad), is_backwards = bisection.window, bisection.line.is_backwards
-    if (good < 0) if is_backwards else not bad:
+    good, bad = bisection.window
+    newer_edge, before_it = (good, good + 1) if bisection.line.is_backwards else (bad, bad - 1)
+    if newer_edge < 0 or before_it < 0:  # the line ends there
         return None
     commit = bisection.candidates(bisection.window)[-1]
-    last_obstacle = _obstacle(bisection, good + 1 if is_backwards else bad - 1)
+    last_obstacle = _obstacle(bisection, before_it)
     merges = {*bisection.line.merges, *bisection.evidence.trees.merges}
     is_new = commit not in merges and commit not in bisection.evidence.ends.carried.commits
     return commit if is_new and last_obstacle.kind in ("unbuildable", "other") else None

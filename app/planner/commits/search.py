@@ -63,7 +63,7 @@ class CommitSearch:
             return move.has_one_commit
         if isinstance(move, ListCommits):  # the range must be the one that the job's own builds would search
             return move.newer == evidence.ends.tip and bool(evidence.runs)
-        return not isinstance(move, list) or all(map(self._innermost_evidence.is_cheap, move))
+        return not isinstance(move, list) or all(map(self._settled_evidence.is_cheap, move))
 
     @cached_property
     def _attempt(self) -> Attempt:
@@ -83,7 +83,7 @@ class CommitSearch:
         return self._descent[0] if self.bisection else None
 
     @property
-    def _innermost_evidence(self) -> LikeEvidence:
+    def _settled_evidence(self) -> LikeEvidence:
         return self.guide.bisection.evidence if self.guide else self.evidence
 
     @cached_property
@@ -91,7 +91,7 @@ class CommitSearch:
         move = self._descent[1] if isinstance(self._attempt, Reproduction) else self._attempt
         if not isinstance(move, Finding):
             return move
-        return _second_opinions(self._innermost_evidence, move.unbuilt) or self._once_its_fix_is_sure(move)
+        return _second_opinions(self._settled_evidence, move.unbuilt) or self._once_its_fix_is_sure(move)
 
     @cached_property
     def _descent(self) -> tuple[Guide, CommitMove]:
@@ -99,7 +99,8 @@ class CommitSearch:
         guides = [Guide(self.bisection)]
         while isinstance(move := _move_by(guides[-1]), Bisection):
             guides.append(Guide(move))
-        return guides[len(guides[-1].bisection.settled.levels) - 1], move
+        settled = guides[-1].bisection.settled
+        return next(guide for guide in guides if guide.bisection is settled), move
 
     def _once_its_fix_is_sure(self, finding: Finding) -> CommitMove:
         fixed_in = finding.bracket and finding.bracket.fixed_in
