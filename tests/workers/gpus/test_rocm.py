@@ -26,9 +26,9 @@ from workers.run.toolchain import Toolchain
 
 HSA, HIP = "libhsa-runtime64.so", "libamdhip64.so"
 OLD_DOWNLOAD = DOWNLOADS[-1]
-# As OpenMP's plugin does. Then it names the file that it got.
+# As OpenMP's plugin does. Then it names the file that it got. With grep -m1, Python may report a broken pipe.
 LOADS_HSA = f"""/culprit/host/bin/python3 -c "import ctypes; ctypes.CDLL('{HSA}'); print(*open('/proc/self/maps'))" \
-    | grep -om1 '/.*{HSA}.*'"""
+    | grep -o '/.*{HSA}.*' | sed -n 1p"""
 
 
 @pytest.fixture(autouse=True)
